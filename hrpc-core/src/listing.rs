@@ -57,7 +57,7 @@ impl Serialize for Listed<'_, Method> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let repeat = match self.0.repeat {
             Repeat::Never => "never",
-            Repeat::Idempotent => "idempotent",
+            Repeat::Idempotent | Repeat::ReadOnly => "idempotent",
             Repeat::AtMostOnce => "at_most_once",
         };
         let mut map = serializer.serialize_map(Some(4))?;

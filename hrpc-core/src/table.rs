@@ -62,6 +62,8 @@ pub enum Repeat {
     Never,
     /// Yes: `#[rpc(idempotent)]`.
     Idempotent,
+    /// Yes, and to an observer too: `#[rpc(read_only)]`.
+    ReadOnly,
     /// Only for a retry cache to answer: `#[rpc(at_most_once)]`.
     AtMostOnce,
 }

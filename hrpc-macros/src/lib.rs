@@ -37,6 +37,7 @@ use proc_macro::TokenStream;
 /// |---|---|
 /// | `name = "…"` | the name on the wire; under `writable`, methods that share one are overloads |
 /// | `idempotent` | safe to send again when its fate is unknown |
+/// | `read_only` | `idempotent`, and an observer may answer it |
 /// | `at_most_once` | sent again only for the server to answer from its retry cache |
 /// | `cancel` | the handler is dropped when its caller gives up or its deadline passes |
 #[proc_macro_attribute]

@@ -37,6 +37,12 @@ impl RawCall {
         Self { repeat: Repeat::Idempotent, ..self }
     }
 
+    /// Lets the client send it again, and to an observer, as `#[rpc(read_only)]` does.
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        Self { repeat: Repeat::ReadOnly, ..self }
+    }
+
     /// Lets the client send it again for a retry cache to answer, as `#[rpc(at_most_once)]` does.
     #[must_use]
     pub fn at_most_once(self) -> Self {

@@ -30,6 +30,7 @@ pub(super) enum Engine {
 pub(super) struct MethodOptions {
     pub(super) name: Option<LitStr>,
     pub(super) idempotent: Option<Path>,
+    pub(super) read_only: Option<Path>,
     pub(super) at_most_once: Option<Path>,
     pub(super) cancel: Option<Path>,
 }
@@ -95,11 +96,12 @@ impl MethodOptions {
             errors.keep(attr.parse_nested_meta(|meta| match key(&meta).as_str() {
                 "name" => set_once(&meta, &mut options.name, wire_name(&meta)?),
                 "idempotent" => set_flag(&meta, &mut options.idempotent),
+                "read_only" => set_flag(&meta, &mut options.read_only),
                 "at_most_once" => set_flag(&meta, &mut options.at_most_once),
                 "cancel" => set_flag(&meta, &mut options.cancel),
-                _ => {
-                    Err(meta.error("unknown option; a method takes `name`, `idempotent`, `at_most_once` and `cancel`"))
-                }
+                _ => Err(meta.error(
+                    "unknown option; a method takes `name`, `idempotent`, `read_only`, `at_most_once` and `cancel`",
+                )),
             }));
         }
         options

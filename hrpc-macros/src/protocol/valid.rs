@@ -70,6 +70,9 @@ pub(super) fn check_method(
     if let (Some(_), Some(second)) = (&options.idempotent, &options.at_most_once) {
         errors.add(second, "a method is either `idempotent` or `at_most_once`; keep one");
     }
+    if let (Some(_), Some(second)) = (&options.read_only, &options.at_most_once) {
+        errors.add(second, "a `read_only` method can always be sent again; remove `at_most_once`");
+    }
     if let (Some(cancel), None) = (&options.cancel, sig.asyncness) {
         errors.add(cancel, "a plain `fn` cannot be stopped once it runs; make it `async` or remove `cancel`");
     }

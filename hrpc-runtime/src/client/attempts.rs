@@ -126,7 +126,7 @@ impl<'a> Attempts<'a> {
                 let first = FirstServer { id: session.server_id, since: self.started };
                 request.only_server.get_or_insert(first).id == session.server_id
             }
-            (Repeat::Idempotent, _) | (Repeat::AtMostOnce, RetryCache::Anywhere) => true,
+            (Repeat::Idempotent | Repeat::ReadOnly, _) | (Repeat::AtMostOnce, RetryCache::Anywhere) => true,
             _ => !error.may_have_run(),
         }
     }

@@ -37,6 +37,7 @@ impl Glue<'_> {
             let values = parameters.iter().map(|parameter| self.value(parameter));
             let returned = self.returned(method);
             let repeat = match (&options.idempotent, &options.at_most_once) {
+                _ if options.read_only.is_some() => quote!(ReadOnly),
                 (Some(_), _) => quote!(Idempotent),
                 (_, Some(_)) => quote!(AtMostOnce),
                 _ => quote!(Never),
