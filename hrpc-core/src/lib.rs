@@ -19,6 +19,7 @@ pub mod format;
 #[expect(clippy::exhaustive_structs, reason = "internal")]
 pub mod glue;
 pub mod listing;
+pub mod payload;
 #[expect(clippy::exhaustive_structs, reason = "internal")]
 pub mod printable;
 pub mod protocol;

@@ -3,9 +3,8 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use crate::Result;
+use crate::payload::Payload;
 use crate::reader::Reader;
 use crate::table::{MethodId, Table};
 
@@ -42,7 +41,7 @@ pub trait Implements<S>: Protocol {
 #[expect(clippy::exhaustive_enums, reason = "internal")]
 pub enum Job {
     /// Of an `async fn`.
-    Async(Pin<Box<dyn Future<Output = Result<Bytes>> + Send>>),
+    Async(Pin<Box<dyn Future<Output = Result<Payload>> + Send>>),
     /// Of a plain `fn`, which needs a thread.
-    Blocking(Box<dyn FnOnce() -> Result<Bytes> + Send>),
+    Blocking(Box<dyn FnOnce() -> Result<Payload> + Send>),
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use bytes::{Bytes, BytesMut};
 
 use crate::format::{Format, too_deep, too_expansive};
+use crate::payload::Payload;
 use crate::writer::Writer;
 use crate::{Error, Result};
 
@@ -96,6 +97,12 @@ impl Reader {
     #[inline]
     pub fn with_format(bytes: Bytes, format: Format) -> Self {
         Self { bytes, position: 0, passed: 0, refill: None, wanted: None, depth: 0, charged: 0, format }
+    }
+
+    /// A reader of a call's arguments or result.
+    #[inline]
+    pub fn of_payload(payload: Payload, format: Format) -> Self {
+        Self::with_format(payload.into_bytes(), format)
     }
 
     /// Pulls further input from `refill` whenever it runs out.

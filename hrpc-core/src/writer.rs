@@ -5,6 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 
 use crate::format::{Format, too_deep};
+use crate::payload::Payload;
 use crate::{Result, spare};
 
 /// Writes a value for a peer: Java's `DataOutput`. Numbers are big-endian.
@@ -86,6 +87,12 @@ impl Writer {
     #[inline]
     pub fn with_format(format: Format) -> Self {
         Self { buffer: Vec::with_capacity(64), depth: 0, format }
+    }
+
+    /// As [`finish`](Self::finish), for a call or its result.
+    #[inline]
+    pub fn into_payload(self) -> Result<Payload> {
+        self.finish().map(Payload::from)
     }
 
     pub fn format(&self) -> &Format {

@@ -53,7 +53,14 @@ impl ClientEnd {
     pub(crate) fn call(&mut self, id: u64, method: &str, arguments: &Bytes) -> Result<()> {
         let table = &*self.table;
         let method = table.methods.iter().find(|known| known.name == method).unwrap();
-        let call = OutgoingCall { table, method, arguments, timeout: None, ids: &IDS, extras: None };
+        let call = OutgoingCall {
+            table,
+            method,
+            arguments: &arguments.clone().into(),
+            timeout: None,
+            ids: &IDS,
+            extras: None,
+        };
         self.codec.write_call(&mut self.wire.output, id, call)
     }
 

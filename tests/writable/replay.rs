@@ -113,14 +113,14 @@ impl Replay {
         arguments.iter().for_each(|argument| argument.encode_argument(&mut writer).unwrap());
         self.sequence += 1;
         let id = self.client.codec.wire_id(self.sequence, &IDS);
-        self.client.call(id, method, &writer.finish().unwrap()).unwrap();
+        self.client.call(id, method, &writer.finish().unwrap().into()).unwrap();
         let recorded = self.request();
         assert_eq!(hex::encode(self.client.sent()), hex::encode(&recorded), "{method}");
 
         let call = self.server.called(&recorded);
         let Ok(Target::Methods(routes)) = &call.target else { panic!("{call:?} has no route") };
         assert_eq!((call.header.id, &*self.server.catalog.method(routes[0]).name), (id, method));
-        let mut reader = self.reader(call.arguments);
+        let mut reader = self.reader(call.arguments.into_bytes());
         Engine::argument_count(&mut reader, arguments.len()).unwrap();
         arguments.iter().for_each(|argument| argument.expect(&mut reader));
         assert!(reader.unread().is_empty());
@@ -140,7 +140,7 @@ impl Replay {
     pub(crate) fn answer<T: Value + Decode<Engine> + Debug>(&mut self, header: CallHeader, result: T) -> &mut Self {
         let mut writer = writer(self.dialect.rules().objects());
         result.encode(&mut writer).unwrap();
-        self.server.codec.write_reply(&mut self.server.wire.output, &header, &writer.finish().unwrap()).unwrap();
+        self.server.codec.write_reply(&mut self.server.wire.output, &header, &writer.finish().unwrap().into()).unwrap();
         let recorded = self.reply();
         assert_eq!(hex::encode(self.server.sent()), hex::encode(&recorded));
 

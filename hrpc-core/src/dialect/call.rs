@@ -1,6 +1,11 @@
-//! What travels with a call besides its arguments. Each dialect carries what it can.
+//! What travels with a call besides its arguments and its result. Each dialect carries what it can.
 
+use std::sync::Arc;
 use std::time::Duration;
+
+use bytes::Bytes;
+
+use crate::payload::Payload;
 
 /// What a call keeps through reconnects and failover, so that a retry cache can know it again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +34,33 @@ impl Extras {
     pub fn size(&self) -> usize {
         let entries = self.metadata.iter().map(|(key, value)| size_of::<(String, String)>() + key.len() + value.len());
         entries.sum::<usize>() + self.caller_context.as_ref().map_or(0, String::len)
+    }
+}
+
+/// What a call that succeeded gives.
+#[derive(Clone, Debug, Default)]
+pub struct Response {
+    /// What the server attached.
+    pub extras: Option<Arc<ReplyExtras>>,
+    /// The result, as the engine encoded it.
+    pub payload: Payload,
+}
+
+/// What a server attached to a result.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ReplyExtras {}
+
+impl From<Payload> for Response {
+    #[inline]
+    fn from(payload: Payload) -> Self {
+        Self { extras: None, payload }
+    }
+}
+
+impl From<Bytes> for Response {
+    #[inline]
+    fn from(result: Bytes) -> Self {
+        Payload::from(result).into()
     }
 }
 

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-
-use super::{CallIds, Extras, Window};
+use super::{CallIds, Extras, Response, Window};
 use crate::format::Limits;
+use crate::payload::Payload;
 use crate::security::Login;
 use crate::security::mechanism::Blocking;
 use crate::table::{Method, Table};
@@ -69,8 +68,8 @@ pub enum ClientEvent {
     Reply {
         /// See [`ClientCodec::wire_id`].
         id: u64,
-        /// The encoded result.
-        outcome: Result<Bytes>,
+        /// Its result.
+        outcome: Result<Response>,
     },
     /// The input now starts with the result of call `id`, which only its decoder can find the end of.
     UnframedReply {
@@ -109,7 +108,7 @@ pub struct OutgoingCall<'a> {
     /// One of its methods.
     pub method: &'a Method,
     /// As the engine encoded them.
-    pub arguments: &'a Bytes,
+    pub arguments: &'a Payload,
     /// The time left until its deadline.
     pub timeout: Option<Duration>,
     /// Its ids.

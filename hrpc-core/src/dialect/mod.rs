@@ -20,7 +20,7 @@ mod v9;
 use std::fmt;
 use std::sync::Arc;
 
-pub use call::{CallIds, Extras, Window};
+pub use call::{CallIds, Extras, ReplyExtras, Response, Window};
 pub use client::{ClientCodec, ClientEvent, Opening, OutgoingCall, Session};
 pub use hbase::HBaseRelease;
 pub use secured::ClientSasl;

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{CallIds, Extras, Window};
+use super::{CallIds, Extras, Response, Window};
 use crate::catalog::{Catalog, Routes};
 use crate::engine::EngineKind;
 use crate::format::Limits;
+use crate::payload::Payload;
 use crate::security::mechanism::Blocking;
 use crate::security::{Authentication, Authenticator};
 use crate::user::User;
@@ -27,7 +28,7 @@ pub trait ServerCodec: Send {
     fn refuse(&mut self, refusal: Error);
 
     /// Writes a result. If it refuses, having written nothing, the caller is sent that error instead.
-    fn write_reply(&mut self, output: &mut Output, header: &CallHeader, result: &Bytes) -> Result<()>;
+    fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()>;
 
     /// Writes the failure of one call, from [`Error::class`], [`Error::message`] and what else it can carry.
     fn write_error(&mut self, output: &mut Output, header: &CallHeader, error: &Error);
@@ -90,7 +91,7 @@ pub struct IncomingCall {
     /// What it is for, or the error to answer it with.
     pub target: Result<Target>,
     /// As the engine encoded them.
-    pub arguments: Bytes,
+    pub arguments: Payload,
     /// How long the caller will wait.
     pub timeout: Option<Duration>,
     /// What the caller attached.
@@ -131,6 +132,6 @@ pub struct RawTarget {
 impl IncomingCall {
     /// A call that carries nothing but its id and arguments.
     pub fn new(id: u64, target: Result<Target>, arguments: Bytes) -> Self {
-        Self { header: CallHeader { id, ids: None }, target, arguments, timeout: None, extras: None }
+        Self { header: CallHeader { id, ids: None }, target, arguments: arguments.into(), timeout: None, extras: None }
     }
 }

@@ -5,13 +5,12 @@
 
 use std::any::type_name;
 
-use bytes::Bytes;
-
 use super::Arguments;
 use super::returned::{Call, Calling, map_err, write_returned};
 use crate::Result;
 use crate::engine::Protobuf;
 use crate::exception::Exception;
+use crate::payload::Payload;
 use crate::reader::Reader;
 use crate::table::Name;
 use crate::writer::Writer;
@@ -77,7 +76,7 @@ pub trait ReturnedMessage<C>: Sized + 'static {
     fn type_name() -> Name;
 
     /// On the server: the encoded message, or the error to send.
-    fn write(self, writer: Writer) -> Result<Bytes>;
+    fn write(self, writer: Writer) -> Result<Payload>;
 
     /// On the client: what an `async fn` returns.
     fn call<'a>(call: impl Call<'a>) -> Calling<'a, Self>;
@@ -91,7 +90,7 @@ impl<C, M: Message<C, M> + Send + 'static, X: Exception<Protobuf>> ReturnedMessa
         M::type_name()
     }
 
-    fn write(self, writer: Writer) -> Result<Bytes> {
+    fn write(self, writer: Writer) -> Result<Payload> {
         write_returned(self, writer, M::write_result)
     }
 

@@ -3,11 +3,10 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use bytes::Bytes;
-
 use super::Value;
 use crate::engine::Engine;
 use crate::exception::Exception;
+use crate::payload::Payload;
 use crate::reader::Reader;
 use crate::table::Name;
 use crate::writer::Writer;
@@ -40,7 +39,7 @@ pub trait Returned<E>: Sized + 'static {
     fn type_name() -> Name;
 
     /// On the server: the encoded value, or the error to send.
-    fn write(self, writer: Writer) -> Result<Bytes>;
+    fn write(self, writer: Writer) -> Result<Payload>;
 
     /// On the client: what an `async fn` returns.
     fn call<'a>(call: impl Call<'a>) -> Calling<'a, Self>;
@@ -54,7 +53,7 @@ impl<E: Engine, T: Value<E, T> + Send + 'static, X: Exception<E>> Returned<E> fo
         T::type_name()
     }
 
-    fn write(self, writer: Writer) -> Result<Bytes> {
+    fn write(self, writer: Writer) -> Result<Payload> {
         write_returned(self, writer, T::write_result)
     }
 
@@ -73,9 +72,9 @@ pub(super) fn write_returned<E, T, X: Exception<E>>(
     returned: Result<T, X>,
     mut writer: Writer,
     write: impl FnOnce(&T, &mut Writer) -> Result<()>,
-) -> Result<Bytes> {
+) -> Result<Payload> {
     let value = returned.map_err(|error| error.into_error().thrown())?;
-    write(&value, &mut writer).and_then(|()| writer.finish()).map_err(unsendable)
+    write(&value, &mut writer).and_then(|()| writer.into_payload()).map_err(unsendable)
 }
 
 fn read_returned<E: Engine, T: Value<E, T>>(reader: &mut Reader) -> Result<T> {

@@ -5,6 +5,8 @@ use std::io::IoSlice;
 
 use bytes::{Buf, Bytes, BytesMut};
 
+use crate::payload::Payload;
+
 /// A body below this size is copied next to its header, which is cheaper than a slice of its own.
 const SHARE_FROM: usize = 8 << 10;
 /// The tail is sealed at this size, so that a backlog is freed piece by piece as it is sent.
@@ -53,6 +55,12 @@ impl Output {
         self.seal();
         self.sealed_bytes += body.len();
         self.sealed.push_back(body.clone());
+    }
+
+    /// Appends each piece of `payload`.
+    #[inline]
+    pub fn append_payload(&mut self, payload: &Payload) {
+        payload.pieces().for_each(|piece| self.append(piece));
     }
 
     /// Removes everything, as one piece.

@@ -12,8 +12,7 @@ use std::any::Any;
 use std::mem;
 use std::task::Waker;
 
-use bytes::Bytes;
-use hrpc_core::dialect::Window;
+use hrpc_core::dialect::{Response, Window};
 use hrpc_core::{Error, ErrorKind};
 use rustc_hash::FxHashMap;
 use tokio::time::Instant;
@@ -44,7 +43,7 @@ pub(super) struct CallTable<R> {
 
 /// How one attempt ended.
 pub(super) enum Outcome {
-    Encoded(Bytes),
+    Encoded(Response),
     /// The value of a reply that has no length, which the connection had to decode.
     Decoded(Box<dyn Any + Send>),
     Failed(Error),

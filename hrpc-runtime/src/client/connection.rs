@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::task::{Poll, Waker};
 
-use bytes::Bytes;
 use hrpc_core::dialect::{CallIds, Extras, Session};
+use hrpc_core::payload::Payload;
 use hrpc_core::table::Table;
 use hrpc_core::{Error, ErrorKind};
 use tokio::sync::SetOnce;
@@ -43,7 +43,7 @@ pub(super) struct Request {
     pub table: Arc<Table>,
     /// Its place in the table. `None` sends nothing, and only waits for the handshake.
     pub method: Option<usize>,
-    pub arguments: Bytes,
+    pub arguments: Payload,
     pub ids: CallIds,
     pub extras: Option<Arc<Extras>>,
     /// For dialects whose replies have no length.

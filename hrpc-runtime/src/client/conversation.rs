@@ -3,8 +3,7 @@
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
-use bytes::Bytes;
-use hrpc_core::dialect::{CallIds, ClientEvent, OutgoingCall, Session};
+use hrpc_core::dialect::{CallIds, ClientEvent, OutgoingCall, Response, Session};
 use hrpc_core::format::Format;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -215,7 +214,7 @@ impl<'a> Conversation<'a> {
         now: Instant,
     ) -> Result<Sent, Outcome> {
         let Request { table, method, arguments, ids, extras, decoder, only_server, progress } = request;
-        let Some(method) = *method else { return Err(Outcome::Encoded(Bytes::new())) };
+        let Some(method) = *method else { return Err(Outcome::Encoded(Response::default())) };
         let refuse = |kind, message: &str| Err(Outcome::Failed(Error::of(kind, message)));
         if only_server.is_some_and(|server| server.id != self.session.server_id) {
             return refuse(

@@ -96,7 +96,7 @@ fn invoke<'a, T: Send + 'static, D: Fn(&mut Reader) -> Result<T> + Clone + Send 
     let encoded = stub.encode(method, encode, &decoder);
     async move {
         match stub.call(encoded).await? {
-            Reply::Encoded(bytes) => decode(&mut stub.reader(bytes)).map_err(unreadable),
+            Reply::Encoded(response) => decode(&mut stub.reader(response)).map_err(unreadable),
             Reply::Decoded(value) => Ok(*value.downcast().expect("the call's own decoder made the value")),
         }
     }

@@ -4,8 +4,9 @@ use std::any::Any;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use hrpc_core::dialect::{Dialect, Opening};
+use hrpc_core::dialect::{Dialect, Opening, Response};
 use hrpc_core::format::Format;
+use hrpc_core::payload::Payload;
 use hrpc_core::reader::Reader;
 use hrpc_core::security::Login;
 use hrpc_core::security::mechanism::ServerName;
@@ -55,12 +56,12 @@ type Owner = (runtime::Id, [u8; 16]);
 #[derive(Default)]
 pub(super) struct Encoded {
     method: Option<usize>,
-    arguments: Bytes,
+    arguments: Payload,
     decoder: Option<Decoder>,
 }
 
 pub(super) enum Reply {
-    Encoded(Bytes),
+    Encoded(Response),
     Decoded(Box<dyn Any + Send>),
 }
 
@@ -119,15 +120,15 @@ impl Stub {
             Error::of(ErrorKind::UnknownMethod, format_args!("protocol {} has no such method", self.table.name))
         })?;
         let mut writer = Writer::with_format(self.format.clone());
-        let arguments = encode(&mut writer).and_then(|()| writer.finish()).map_err(|error| {
+        let arguments = encode(&mut writer).and_then(|()| writer.into_payload()).map_err(|error| {
             let name = &self.table.methods[method].name;
             error.context(format_args!("cannot send {}.{name}", self.table.name)).with_may_have_run(false)
         })?;
         Ok(Encoded { method: Some(method), arguments, decoder: (!self.dialect.rules().frames_replies()).then(decoder) })
     }
 
-    pub(super) fn reader(&self, reply: Bytes) -> Reader {
-        Reader::with_format(reply, self.format.clone())
+    pub(super) fn reader(&self, response: Response) -> Reader {
+        Reader::of_payload(response.payload, self.format.clone())
     }
 
     /// Waits for a connection whose handshake, and so whose version check, is over.
@@ -142,10 +143,10 @@ impl Stub {
                     let message = format_args!("a raw call needs replies with a length, which {} lacks", self.dialect);
                     return Err(Error::of(ErrorKind::Config, message));
                 }
-                Ok(Encoded { method: Some(0), arguments, decoder: None })
+                Ok(Encoded { method: Some(0), arguments: arguments.into(), decoder: None })
             });
         match self.call(encoded).await? {
-            Reply::Encoded(bytes) => Ok(bytes),
+            Reply::Encoded(response) => Ok(response.payload.into_bytes()),
             Reply::Decoded(_) => unreachable!("the call has no decoder"),
         }
     }
@@ -201,7 +202,7 @@ impl Stub {
             let (failure, session) = match connection {
                 Err(error) => (Some(error), None),
                 Ok(connection) => match connection.call(request, deadline).await {
-                    Outcome::Encoded(bytes) => return Ok(Reply::Encoded(bytes)),
+                    Outcome::Encoded(response) => return Ok(Reply::Encoded(response)),
                     Outcome::Decoded(value) => return Ok(Reply::Decoded(value)),
                     Outcome::Failed(error) => (Some(error), connection.session.get().copied()),
                     Outcome::TurnedAway => (None, None),

@@ -71,7 +71,7 @@ pub(super) async fn follow(
         Trace { stub, method, span: span.clone(), started, argument_bytes, extras, progress, outcome: None };
     let reply = stub.attempt(request, started, deadline).instrument(span).await;
     if let Ok(Reply::Encoded(result)) = &reply {
-        lock(&trace.progress.0).result_bytes = result.len();
+        lock(&trace.progress.0).result_bytes = result.payload.len();
     }
     trace.outcome = Some(reply.as_ref().map(drop).map_err(Error::clone));
     reply

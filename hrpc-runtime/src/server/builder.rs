@@ -105,7 +105,7 @@ impl ServerBuilder {
         let handler = Arc::new(handler);
         self.raw = Some(Arc::new(move |call| {
             let handler = handler.clone();
-            Job::Async(Box::pin(async move { handler(call).await.map_err(Error::forwarded) }))
+            Job::Async(Box::pin(async move { handler(call).await.map(Into::into).map_err(Error::forwarded) }))
         }));
         self
     }

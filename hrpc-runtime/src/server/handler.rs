@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
-use bytes::Bytes;
 use hrpc_core::catalog::Route;
 use hrpc_core::dialect::{CallHeader, Dialect, RetryCache, Target};
 use hrpc_core::format::Format;
+use hrpc_core::payload::Payload;
 use hrpc_core::protocol::Job;
 use hrpc_core::reader::Reader;
 use hrpc_core::table::Repeat;
@@ -63,7 +63,7 @@ pub(super) struct Handler {
 
 pub(super) struct Finished {
     pub header: CallHeader,
-    pub outcome: Result<Bytes>,
+    pub outcome: Result<Payload>,
     pub trace: Option<Box<Trace>>,
     serial: u64,
     _output: Option<Charge>,
@@ -131,7 +131,7 @@ impl Handler {
     }
 
     /// Starts a call that was admitted. If its outcome is known at once, the call is left for the reply.
-    pub(super) fn start(&mut self, call: &mut Call) -> Option<Result<Bytes>> {
+    pub(super) fn start(&mut self, call: &mut Call) -> Option<Result<Payload>> {
         let last_inline = self.last_inline.take();
         let Decoded { mut job, route, expansion } = match catching(&self.server, || self.decode(call)) {
             Ok(Ok(decoded)) => decoded,
@@ -199,7 +199,7 @@ impl Handler {
             (Target::Methods(routes), _) => {
                 for &route in routes {
                     let service = self.service(catalog.entries()[route.entry].service);
-                    let mut arguments = Reader::with_format(call.arguments.clone(), self.format.clone());
+                    let mut arguments = Reader::of_payload(call.arguments.clone(), self.format.clone());
                     match service.dispatch(catalog.method(route).id, &mut arguments) {
                         Ok(job) => {
                             // Where a dialect names no protocol, only the arguments have told which service is meant.
@@ -212,7 +212,7 @@ impl Handler {
                 }
             }
             (Target::Raw(target), Some(raw)) => {
-                let job = raw(RawCall::received((**target).clone(), call.arguments.clone()));
+                let job = raw(RawCall::received((**target).clone(), call.arguments.clone().into_bytes()));
                 return Ok(Decoded { job, route: None, expansion: 0 });
             }
             (Target::Raw(_), None) => {}

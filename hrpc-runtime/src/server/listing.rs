@@ -19,6 +19,6 @@ pub(super) struct Listing(pub Arc<Catalog>);
 impl Dispatch for Listing {
     fn dispatch(&self, _: MethodId, arguments: &mut Reader) -> Result<Job> {
         let writer = Arguments::<Msgpack>::begin(arguments, 0)?.end()?;
-        Ok(Job::Async(Box::pin(ready(listing::encode(&self.0, writer)))))
+        Ok(Job::Async(Box::pin(ready(listing::encode(&self.0, writer).map(Into::into)))))
     }
 }

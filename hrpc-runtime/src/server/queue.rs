@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use hrpc_core::catalog::Route;
 use hrpc_core::dialect::{CallHeader, Extras, Target};
+use hrpc_core::payload::Payload;
 use tokio::time::Instant;
 
 use super::budget::Charge;
@@ -18,7 +18,7 @@ use crate::transport::Socket;
 pub(super) struct Call {
     pub header: CallHeader,
     pub target: Target,
-    pub arguments: Bytes,
+    pub arguments: Payload,
     pub received: Instant,
     pub deadline: Option<Instant>,
     pub extras: Option<Arc<Extras>>,
@@ -66,7 +66,7 @@ impl CallQueue {
     pub(super) fn push(&mut self, mut call: Call) {
         // A small slice would keep the whole of a read alive, uncharged.
         if call.arguments.len() < Socket::LARGEST_READ / 2 {
-            call.arguments = Bytes::copy_from_slice(&call.arguments);
+            call.arguments = call.arguments.detached();
         }
         self.calls.push_back(call);
         self.places.resize(self.calls.len());

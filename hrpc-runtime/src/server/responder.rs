@@ -5,9 +5,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use bytes::Bytes;
 use hrpc_core::Result;
 use hrpc_core::dialect::{CallHeader, ServerCodec};
+use hrpc_core::payload::Payload;
 use hrpc_core::wire::Wire;
 use tokio::task::coop::unconstrained;
 
@@ -34,10 +34,12 @@ impl Responder {
         wire: &mut Wire,
         header: &CallHeader,
         trace: Option<Box<Trace>>,
-        outcome: Result<Bytes>,
+        outcome: Result<Payload>,
     ) {
         let outcome = outcome.and_then(|result| {
-            codec.write_reply(&mut wire.output, header, &result).map_err(|error| error.with_may_have_run(true))?;
+            codec
+                .write_reply(&mut wire.output, header, &result.clone().into())
+                .map_err(|error| error.with_may_have_run(true))?;
             Ok(result)
         });
         if let Err(error) = &outcome {

@@ -5,9 +5,9 @@ use std::future::ready;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use bytes::Bytes;
 use hrpc_core::catalog::Route;
 use hrpc_core::dialect::{CallIds, Target};
+use hrpc_core::payload::Payload;
 use hrpc_core::security::AuthMethod;
 use hrpc_core::user::User;
 use hrpc_core::{Error, ErrorKind, Result};
@@ -71,7 +71,7 @@ pub(super) struct RetryCache {
 #[derive(Default)]
 struct State {
     /// Calls that run or have ended. The bound on handlers covers the first kind.
-    calls: HashMap<Key, watch::Receiver<Option<Result<Bytes>>>>,
+    calls: HashMap<Key, watch::Receiver<Option<Result<Payload>>>>,
     ordinary: Shelf,
     /// Repeats that ran because their first attempt had not come. It may yet, and bears no sign of being late,
     /// so these stay for their whole lifetime. They get half of the capacity.
@@ -164,11 +164,11 @@ struct FirstRun {
     cache: Arc<RetryCache>,
     key: Option<Key>,
     is_repeat: bool,
-    outcome: watch::Sender<Option<Result<Bytes>>>,
+    outcome: watch::Sender<Option<Result<Payload>>>,
 }
 
 impl FirstRun {
-    fn record(&mut self, outcome: &Result<Bytes>) {
+    fn record(&mut self, outcome: &Result<Payload>) {
         let Some(key) = self.key.take() else { return };
         // One large result must not evict everyone else's.
         let mut room = self.cache.capacity / 4;
@@ -178,7 +178,7 @@ impl FirstRun {
         let kept = match outcome {
             outcome if size(outcome) > room => Err(too_large(size(outcome))),
             // A copy has no spare capacity.
-            Ok(result) => Ok(Bytes::copy_from_slice(result)),
+            Ok(result) => Ok(result.detached()),
             Err(error) => Err(error.clone()),
         };
         let (size, now) = (key.size() + size(&kept), Instant::now());

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::task::{self, Poll};
 use std::time::Duration;
 
-use bytes::Bytes;
 use hrpc_core::catalog::Route;
+use hrpc_core::payload::Payload;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, timeout_at};
@@ -21,7 +21,7 @@ use super::outlet::Outlet;
 use super::shared::Shared;
 use crate::alarm::is_due;
 
-pub(super) type Work = Pin<Box<dyn Future<Output = Result<Bytes>> + Send>>;
+pub(super) type Work = Pin<Box<dyn Future<Output = Result<Payload>> + Send>>;
 
 /// A first poll that is shorter than this costs less than handing the call to another thread.
 const QUICK: Duration = Duration::from_micros(20);
@@ -52,7 +52,7 @@ impl Habits {
         }
     }
 
-    pub(super) fn note_outcome(&self, outcome: &Result<Bytes>) {
+    pub(super) fn note_outcome(&self, outcome: &Result<Payload>) {
         if size(outcome) > SMALL && !self.is_bulky() {
             self.bulky.store(true, Relaxed);
         }
@@ -73,7 +73,7 @@ impl Running {
         Self { work, context: Some(context), route, on_thread, polled: false }
     }
 
-    pub(super) fn poll(&mut self, cx: &mut task::Context<'_>, server: &Shared) -> Poll<Result<Bytes>> {
+    pub(super) fn poll(&mut self, cx: &mut task::Context<'_>, server: &Shared) -> Poll<Result<Payload>> {
         self.polled = true;
         within(&mut self.context, || catching(server, || self.work.as_mut().poll(cx)))?
     }
@@ -84,7 +84,7 @@ impl Running {
         server: &Shared,
         outlet: &Outlet,
         stop: Option<oneshot::Receiver<()>>,
-    ) -> Result<Bytes> {
+    ) -> Result<Payload> {
         let Some(stop) = stop else { return self.drive(server, outlet).await };
         let deadline = self.context.as_ref().and_then(Context::deadline);
         // Boxed, to keep every call's task small.
@@ -103,7 +103,7 @@ impl Running {
         Err(cancelled().with_may_have_run(true))
     }
 
-    async fn drive(&mut self, server: &Shared, outlet: &Outlet) -> Result<Bytes> {
+    async fn drive(&mut self, server: &Shared, outlet: &Outlet) -> Result<Payload> {
         loop {
             if !self.on_thread {
                 outlet.room(server.habits(self.route)).await;
@@ -139,8 +139,8 @@ impl Threads {
         self: Arc<Self>,
         route: Option<Route>,
         context: Context,
-        job: Box<dyn FnOnce() -> Result<Bytes> + Send>,
-    ) -> Result<Bytes> {
+        job: Box<dyn FnOnce() -> Result<Payload> + Send>,
+    ) -> Result<Payload> {
         let _own = self.own.acquire().await;
         self.outlet.room(self.server.habits(route)).await;
         let thread = self.server.threads.clone().acquire_owned().await;
@@ -164,7 +164,7 @@ pub(super) fn expired() -> Error {
     Error::of(ErrorKind::Timeout, "the call's deadline passed while it waited for a handler")
 }
 
-pub(super) fn size(outcome: &Result<Bytes>) -> usize {
+pub(super) fn size(outcome: &Result<Payload>) -> usize {
     match outcome {
         Ok(result) => result.len(),
         Err(error) => error.message().len() + error.detail().map_or(0, |detail| detail.len()),
@@ -182,7 +182,7 @@ pub(super) fn catching<T>(server: &Shared, code: impl FnOnce() -> T) -> Result<T
 }
 
 /// [`catching`] for a future.
-pub(super) async fn caught(server: &Shared, work: impl Future<Output = Result<Bytes>>) -> Result<Bytes> {
+pub(super) async fn caught(server: &Shared, work: impl Future<Output = Result<Payload>>) -> Result<Payload> {
     let mut work = pin!(work);
     poll_fn(|cx| catching(server, || work.as_mut().poll(cx)).unwrap_or_else(|panic| Poll::Ready(Err(panic)))).await
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use bytes::Bytes;
+use hrpc_core::payload::Payload;
 use hrpc_core::printable::Printable;
 use hrpc_core::protocol::Job;
 use hrpc_core::{Error, ErrorKind, Result};
@@ -73,9 +73,9 @@ impl Trace {
     }
 
     /// A later outcome replaces an earlier one, as when a result proves too large to send.
-    pub(super) fn end(&mut self, outcome: &Result<Bytes>) {
+    pub(super) fn end(&mut self, outcome: &Result<Payload>) {
         self.ended.get_or_insert_with(Instant::now);
-        self.outcome = Some(outcome.as_ref().map(Bytes::len).map_err(Error::clone));
+        self.outcome = Some(outcome.as_ref().map(Payload::len).map_err(Error::clone));
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use bytes::{BufMut, Bytes};
+use bytes::BufMut;
 
 use super::{Framing, GET_PROTOCOL_VERSION, Status, exception, frame};
 use crate::dialect::{CallIds, ClientCodec, ClientEvent, Opening, OutgoingCall, Session};
 use crate::engine::{Encode, Engine, Writable};
 use crate::format::Limits;
+use crate::payload::Payload;
 use crate::reader::Reader;
 use crate::table::Table;
 use crate::wire::{Input, Output, Wire};
@@ -50,13 +51,13 @@ impl<F: Framing> Client<F> {
             Writable::begin_arguments(&mut arguments, 2);
             Encode::<Writable>::encode_argument(&*opening.table.name, &mut arguments)?;
             Encode::<Writable>::encode_argument(&opening.table.version, &mut arguments)?;
-            client.write(output, VERSION_CHECK_ID, GET_PROTOCOL_VERSION, &arguments.finish()?)?;
+            client.write(output, VERSION_CHECK_ID, GET_PROTOCOL_VERSION, &arguments.into_payload()?)?;
             client.stage = Stage::Checking(opening.table.clone());
         }
         Ok(client)
     }
 
-    fn write(&mut self, output: &mut Output, id: u64, method: &str, arguments: &Bytes) -> Result<()> {
+    fn write(&mut self, output: &mut Output, id: u64, method: &str, arguments: &Payload) -> Result<()> {
         self.head.buffer().clear();
         self.head.write_i32(id as i32);
         self.framing.write_method(&mut self.head, method)?;

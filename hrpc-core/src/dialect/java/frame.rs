@@ -3,6 +3,7 @@
 use bytes::{BufMut, Bytes};
 
 use crate::format::{Limits, check_frame};
+use crate::payload::Payload;
 use crate::reader::Reader;
 use crate::wire::{Input, Output};
 use crate::writer::Writer;
@@ -46,17 +47,17 @@ pub(in crate::dialect) fn read_header<T>(
 
 /// Writes a frame of the handshake.
 pub(in crate::dialect) fn write_header(output: &mut Output, header: Writer) -> Result<()> {
-    write_frame(output, &[], &header.finish()?, Limits::HANDSHAKE_FRAME)
+    write_frame(output, &[], &header.finish()?.into(), Limits::HANDSHAKE_FRAME)
         .map_err(|error| error.context("in the handshake"))
 }
 
 /// Writes `head` and `body` as one frame, unless they are over `limit`.
-pub(super) fn write_frame(output: &mut Output, head: &[u8], body: &Bytes, limit: usize) -> Result<()> {
+pub(super) fn write_frame(output: &mut Output, head: &[u8], body: &Payload, limit: usize) -> Result<()> {
     let length = head.len() + body.len();
     check_frame(length, limit.min(i32::MAX as usize))?;
     let tail = output.tail();
     tail.put_i32(length as i32);
     tail.put_slice(head);
-    output.append(body);
+    output.append_payload(body);
     Ok(())
 }

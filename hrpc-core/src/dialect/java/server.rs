@@ -3,8 +3,11 @@
 use bytes::{BufMut, Bytes, BytesMut};
 
 use super::{Framing, GET_PROTOCOL_VERSION, Status, exception, frame};
-use crate::dialect::{Accepting, CallHeader, Caller, IncomingCall, RawTarget, ServerCodec, ServerEvent, Target};
+use crate::dialect::{
+    Accepting, CallHeader, Caller, IncomingCall, RawTarget, Response, ServerCodec, ServerEvent, Target,
+};
 use crate::engine::{Decode, Engine, EngineKind, Writable};
+use crate::payload::Payload;
 use crate::reader::Reader;
 use crate::security::Verified;
 use crate::security::mechanism::Progress;
@@ -113,7 +116,7 @@ impl<F: Framing, G: Greeting> Server<F, G> {
         {
             match self.version_of(&asked) {
                 Ok(version) => {
-                    self.write_success(&mut wire.output, id, &version);
+                    self.write_success(&mut wire.output, id, &version.into());
                     return Ok(Some(ServerEvent::Handled));
                 }
                 Err(error) => Err(error),
@@ -152,9 +155,9 @@ impl<F: Framing, G: Greeting> Server<F, G> {
         Reader::with_format(bytes, self.framing.format(self.accepting.limits))
     }
 
-    fn write_success(&self, output: &mut Output, id: u64, result: &Bytes) {
+    fn write_success(&self, output: &mut Output, id: u64, result: &Payload) {
         self.begin_reply(output, id as i32, Status::Success);
-        output.append(result);
+        output.append_payload(result);
     }
 
     fn begin_reply<'a>(&self, output: &'a mut Output, id: i32, status: Status) -> &'a mut BytesMut {
@@ -186,8 +189,8 @@ impl<F: Framing, G: Greeting> ServerCodec for Server<F, G> {
         (self.scope, self.refusal) = (None, Some(refusal));
     }
 
-    fn write_reply(&mut self, output: &mut Output, header: &CallHeader, result: &Bytes) -> Result<()> {
-        self.write_success(output, header.id, result);
+    fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()> {
+        self.write_success(output, header.id, &response.payload);
         Ok(())
     }
 

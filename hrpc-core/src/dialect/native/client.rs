@@ -10,6 +10,7 @@ use super::frame::{self, Frame};
 use super::handshake::{Hello, Welcome};
 use super::{call, failure, read_servers_preamble};
 use crate::dialect::{ClientCodec, ClientEvent, Opening, OutgoingCall, Session};
+use crate::payload::Payload;
 use crate::table::{Method, MethodId, Table};
 use crate::user::User;
 use crate::wire::{Output, Wire};
@@ -44,7 +45,7 @@ impl Client {
             user: user.cloned(),
             any_version: !opening.check_version,
         };
-        frame::write(output, 0, frame::HELLO, 0, &hello.encode(), &Bytes::new())?;
+        frame::write(output, 0, frame::HELLO, 0, &hello.encode(), &Payload::default())?;
         Ok(Self {
             table: table.clone(),
             limit: opening.limits.frame,
@@ -86,7 +87,9 @@ impl ClientCodec for Client {
         let Some(Frame { kind, id, payload }) = frame::read(&mut wire.input, self.limit)? else { return Ok(None) };
         let unreadable = |error: Error| error.with_may_have_run(true);
         Ok(Some(match (self.phase, kind) {
-            (Phase::Open, frame::REPLY) => ClientEvent::Reply { id, outcome: payload.map_err(unreadable) },
+            (Phase::Open, frame::REPLY) => {
+                ClientEvent::Reply { id, outcome: payload.map(Into::into).map_err(unreadable) }
+            }
             (_, frame::ERROR) if id == 0 => return Err(self.failure(payload)?),
             (Phase::Open, frame::ERROR) => {
                 ClientEvent::Reply { id, outcome: Err(self.failure(payload).unwrap_or_else(unreadable)) }

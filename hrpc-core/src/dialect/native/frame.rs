@@ -7,6 +7,7 @@
 use bytes::{Buf, Bytes};
 
 use crate::format::{Limits, check_frame};
+use crate::payload::Payload;
 use crate::wire::{Input, Output};
 use crate::{Error, Result};
 
@@ -59,7 +60,7 @@ pub(super) fn read(input: &mut Input, limit: usize) -> Result<Option<Frame>> {
 
 /// Writes a frame whose payload is `head` and then `body`, unless it is over the peer's `limit`.
 #[inline]
-pub(super) fn write(output: &mut Output, limit: usize, kind: u8, id: u64, head: &[u8], body: &Bytes) -> Result<()> {
+pub(super) fn write(output: &mut Output, limit: usize, kind: u8, id: u64, head: &[u8], body: &Payload) -> Result<()> {
     let length = COUNTED_HEADER + head.len() + body.len();
     check_frame(length, limit_for(kind, limit).min(u32::MAX as usize))?;
     write_unchecked(output, kind, id, head, body);
@@ -67,10 +68,10 @@ pub(super) fn write(output: &mut Output, limit: usize, kind: u8, id: u64, head: 
 }
 
 #[inline]
-pub(super) fn write_unchecked(output: &mut Output, kind: u8, id: u64, head: &[u8], body: &Bytes) {
+pub(super) fn write_unchecked(output: &mut Output, kind: u8, id: u64, head: &[u8], body: &Payload) {
     write_header(output, COUNTED_HEADER + head.len() + body.len(), kind, id);
     output.tail().extend_from_slice(head);
-    output.append(body);
+    output.append_payload(body);
 }
 
 /// Writes a frame that has no payload.

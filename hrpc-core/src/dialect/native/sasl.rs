@@ -1,9 +1,8 @@
 //! Native's SASL messages: frames of their own kind, between the preamble and Hello.
 
-use bytes::Bytes;
-
 use super::frame::{self, Frame};
 use super::{PREAMBLE, failure, read_servers_preamble};
+use crate::payload::Payload;
 use crate::security::AuthMethod;
 use crate::security::message::{Framing, Message};
 use crate::wire::{Input, Output};
@@ -25,7 +24,7 @@ impl Framing for Sasl {
     }
 
     fn write(&self, output: &mut Output, message: &Message) {
-        frame::write_unchecked(output, frame::SASL, 0, &message.encode(), &Bytes::new());
+        frame::write_unchecked(output, frame::SASL, 0, &message.encode(), &Payload::default());
     }
 
     fn read(&self, input: &mut Input) -> Result<Option<Message>> {

@@ -11,7 +11,10 @@ use super::handshake::{Hello, Welcome};
 use super::sasl::Sasl;
 use super::{PREAMBLE, engine_named, failure};
 use crate::catalog::Route;
-use crate::dialect::{Accepting, CallHeader, Caller, IncomingCall, RawTarget, ServerCodec, ServerEvent, Target};
+use crate::dialect::{
+    Accepting, CallHeader, Caller, IncomingCall, RawTarget, Response, ServerCodec, ServerEvent, Target,
+};
+use crate::payload::Payload;
 use crate::security::mechanism::Progress;
 use crate::security::{ServerHandshake, Verified};
 use crate::wire::{Output, Wire};
@@ -140,7 +143,7 @@ impl Server {
             server_id: *server_id,
             methods: table.iter().flat_map(|table| &table.methods).map(|method| &*method.name).collect(),
         };
-        frame::write(output, self.client_limit, frame::WELCOME, 0, &welcome.encode(), &Bytes::new())?;
+        frame::write(output, self.client_limit, frame::WELCOME, 0, &welcome.encode(), &Payload::default())?;
         let named =
             RawTarget { protocol: hello.protocol.into(), version: hello.version, method: String::new(), engine };
         self.phase = Phase::Open(Served { entry, named });
@@ -154,7 +157,7 @@ impl Server {
         let Head { timeout, ids, extras, .. } = head;
         payload.advance(payload.len() - rest.len());
         let header = CallHeader { id, ids };
-        Ok(IncomingCall { header, target, arguments: payload, timeout, extras: extras.map(Arc::new) })
+        Ok(IncomingCall { header, target, arguments: payload.into(), timeout, extras: extras.map(Arc::new) })
     }
 
     fn target(&self, served: &Served, head: &Head<'_>) -> Result<Target> {
@@ -174,7 +177,7 @@ impl Server {
     }
 
     fn write_failure(&self, output: &mut Output, id: u64, error: &Error) {
-        let payload = failure::encode(error).into();
+        let payload = Bytes::from(failure::encode(error)).into();
         if let Err(too_large) = frame::write(output, self.client_limit, frame::ERROR, id, &[], &payload) {
             // This one is short, and so always fits.
             let too_large =
@@ -193,8 +196,8 @@ impl ServerCodec for Server {
         self.phase = Phase::Refused(refusal);
     }
 
-    fn write_reply(&mut self, output: &mut Output, header: &CallHeader, result: &Bytes) -> Result<()> {
-        frame::write(output, self.client_limit, frame::REPLY, header.id, &[], result)
+    fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()> {
+        frame::write(output, self.client_limit, frame::REPLY, header.id, &[], &response.payload)
             .map_err(|error| error.context("the client would refuse the reply"))
     }
 

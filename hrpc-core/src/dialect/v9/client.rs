@@ -71,7 +71,7 @@ impl Client {
             (Ok(body), None) if self.engine == EngineKind::Writable => Ok(body.len()),
             (Ok(body), None) => sole_message(body).map(<[u8]>::len).map_err(|error| error.with_may_have_run(true)),
         };
-        Ok(Some(ClientEvent::Reply { id, outcome: length.map(|length| frame.into_last(length)) }))
+        Ok(Some(ClientEvent::Reply { id, outcome: length.map(|length| frame.into_last(length).into()) }))
     }
 
     fn hung_up(&mut self, call_id: i32, failure: Failure<'_>, is_first: bool) -> Result<ClientEvent> {

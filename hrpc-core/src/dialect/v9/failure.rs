@@ -1,11 +1,10 @@
 //! Errors as a reply's header carries them, in both directions.
 
-use bytes::Bytes;
-
 use super::frame;
 use super::header::ResponseHeader;
 use crate::dialect::java::exception;
 use crate::error::{RemoteError, VersionMismatch};
+use crate::payload::Payload;
 use crate::wire::Output;
 use crate::{Error, ErrorKind, class};
 
@@ -88,7 +87,7 @@ fn write(output: &mut Output, header: ResponseHeader<'_>, failure: Failure<'_>, 
     };
     let failure = Failure { class: class.as_bytes(), text: text.as_bytes(), ..failure };
     let header = ResponseHeader { failure: Some(failure), ..header };
-    let written = frame::write(output, frame::LONGEST, &Bytes::new(), |buffer| {
+    let written = frame::write(output, frame::LONGEST, &Payload::default(), |buffer| {
         header.write(buffer);
         Ok(())
     });

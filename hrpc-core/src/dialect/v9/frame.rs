@@ -4,6 +4,7 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 
 use crate::fields::{Fields, PutFields, read_delimited, read_varint};
 use crate::format::check_frame;
+use crate::payload::Payload;
 use crate::wire::{Input, Output};
 use crate::{Error, Result};
 
@@ -64,7 +65,7 @@ impl Frame {
 pub(super) fn write(
     output: &mut Output,
     limit: usize,
-    body: &Bytes,
+    body: &Payload,
     head: impl FnOnce(&mut BytesMut) -> Result<()>,
 ) -> Result<()> {
     let buffer = output.tail();
@@ -77,13 +78,13 @@ pub(super) fn write(
         return Err(error);
     }
     buffer[start..start + 4].copy_from_slice(&(length as u32).to_be_bytes());
-    output.append(body);
+    output.append_payload(body);
     Ok(())
 }
 
 /// Writes a frame that is far below any limit.
 pub(super) fn write_small(output: &mut Output, content: impl FnOnce(&mut BytesMut)) {
-    let written = write(output, LONGEST, &Bytes::new(), |buffer| {
+    let written = write(output, LONGEST, &Payload::default(), |buffer| {
         content(buffer);
         Ok(())
     });

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use super::context::ConnectionContext;
 use super::discovery;
 use super::failure::{self, FATAL_DESERIALIZING_REQUEST, FATAL_INVALID_RPC_HEADER, FATAL_UNAUTHORIZED};
@@ -14,7 +12,7 @@ use super::preamble::{self, AuthProtocol};
 use super::sasl::Sasl;
 use crate::catalog::{Catalog, Route, Routes};
 use crate::dialect::{
-    Accepting, CallHeader, CallIds, Extras, IncomingCall, RawTarget, ServerCodec, ServerEvent, Target,
+    Accepting, CallHeader, CallIds, Extras, IncomingCall, RawTarget, Response, ServerCodec, ServerEvent, Target,
 };
 use crate::engine::EngineKind;
 use crate::fields::PutFields;
@@ -116,7 +114,7 @@ impl Server {
             Err(unknown) => unknown,
         };
         if let Some(result) = discovery::answer(&self.catalog, self.own_entry, engine, &invocation, arguments)? {
-            return self.write_reply(output, header, &result).map(|()| None);
+            return self.write_reply(output, header, &result.into()).map(|()| None);
         }
         if !self.catalog.takes_raw {
             return Err(unknown);
@@ -185,7 +183,7 @@ impl ServerCodec for Server {
             },
             Err(error) => (Err(error), None, 0),
         };
-        let arguments = frame.into_last(length);
+        let arguments = frame.into_last(length).into();
         Ok(Some(ServerEvent::Call(IncomingCall { header, target, arguments, timeout: None, extras })))
     }
 
@@ -193,7 +191,8 @@ impl ServerCodec for Server {
         self.awaited = Awaited::Refusal(refusal);
     }
 
-    fn write_reply(&mut self, output: &mut Output, header: &CallHeader, result: &Bytes) -> Result<()> {
+    fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()> {
+        let result = &response.payload;
         let written = frame::write(output, self.limits.frame, result, |buffer| {
             response_header(header).write(buffer);
             if header.id & WRITABLE == 0 {

@@ -88,7 +88,7 @@ fn play(steps: &[Step]) {
                 let found = table.sent(wire_id(call)).map(|(sequence, _)| sequence);
                 assert_eq!(found, calls[call].sequence.filter(|_| calls[call].on_wire), "{steps:?}");
                 if let Some(sequence) = found {
-                    table.settle(sequence, Outcome::Encoded(Bytes::new()));
+                    table.settle(sequence, Outcome::Encoded(Response::default()));
                     calls[call].end(Ending::Answered);
                     calls[call].on_wire = false;
                 }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use bytes::Bytes;
 use hrpc_core::dialect::{CallHeader, Dialect, IncomingCall, ServerCodec, ServerEvent};
+use hrpc_core::payload::Payload;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout};
@@ -340,11 +340,11 @@ impl Connection {
         any
     }
 
-    fn answer(&mut self, call: Call, outcome: Result<Bytes>) {
+    fn answer(&mut self, call: Call, outcome: Result<Payload>) {
         self.reply(&call.header, call.trace, outcome);
     }
 
-    fn reply(&mut self, header: &CallHeader, trace: Option<Box<Trace>>, outcome: Result<Bytes>) {
+    fn reply(&mut self, header: &CallHeader, trace: Option<Box<Trace>>, outcome: Result<Payload>) {
         self.responder.reply(&mut *self.codec, &mut self.socket.wire, header, trace, outcome);
     }
 
