@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use hrpc_core::security::NameRules;
 use hrpc_core::security::token::{Delegation, SecretManager, Token, invalid_token, random};
 use hrpc_core::user::User;
 use hrpc_core::{Error, ErrorKind, Result, class};
@@ -34,10 +35,15 @@ struct State {
     sweep_at: usize,
     /// No token expires earlier, so there is nothing to sweep until then.
     first_expiry: i64,
+    /// With `default_realm`, how the server turns principals into user names.
+    rules: NameRules,
+    default_realm: Option<String>,
 }
 
 struct Issued {
     delegation: Delegation,
+    /// The renewer as it was named. The identifier has its short name.
+    named_renewer: String,
     password: [u8; 20],
     expiry: i64,
 }
@@ -75,6 +81,8 @@ impl DelegationTokens {
 
     /// Issues a token for `owner`, which the user `renewer` may renew; nobody may, if that is empty.
     ///
+    /// A principal such as `rm/host@REALM` stands for the user that the server's `auth_to_local` makes of it.
+    ///
     /// Do not give tokens to a caller that came with one: it could keep its access for ever.
     pub fn issue(&self, owner: &User, renewer: &str) -> Result<Token> {
         let (now, password) = (self.now(), random()?);
@@ -87,13 +95,13 @@ impl DelegationTokens {
         if state.by_identifier.len() >= self.max_tokens {
             return Err(Error::of(
                 ErrorKind::Limit,
-                format_args!("the limit of {} tokens is reached", self.max_tokens),
+                format_args!("the limit of {} tokens is reached (`max_tokens`)", self.max_tokens),
             ));
         }
         state.sequence = state.sequence.wrapping_add(1);
         let delegation = Delegation {
             owner: owner.name().into(),
-            renewer: renewer.into(),
+            renewer: state.short_name(renewer),
             real_user: owner.real_name().unwrap_or_default().into(),
             issued: now,
             max_date: after(now, self.max_lifetime),
@@ -102,7 +110,9 @@ impl DelegationTokens {
         };
         let (identifier, expiry) = (delegation.identifier()?, self.expiry(&delegation, now));
         state.first_expiry = state.first_expiry.min(expiry);
-        state.by_identifier.insert(identifier.clone(), Issued { delegation, password, expiry });
+        state
+            .by_identifier
+            .insert(identifier.clone(), Issued { delegation, named_renewer: renewer.into(), password, expiry });
         Ok(Token::new(&self.kind, identifier, password))
     }
 
@@ -110,7 +120,7 @@ impl DelegationTokens {
     pub fn renew(&self, token: &Token, user: &User) -> Result<SystemTime> {
         let mut state = self.lock();
         let issued = self.presented(&mut state, token)?;
-        if user.name().is_empty() || user.name() != issued.delegation.renewer {
+        if !issued.is_renewer(user) {
             return Err(denied(user, "renew"));
         }
         issued.expiry = self.expiry(&issued.delegation, self.now());
@@ -120,8 +130,10 @@ impl DelegationTokens {
     /// Cancels `token` at the request of `user`, who must be its owner or its renewer.
     pub fn cancel(&self, token: &Token, user: &User) -> Result<()> {
         let mut state = self.lock();
-        let Delegation { owner, renewer, .. } = &self.presented(&mut state, token)?.delegation;
-        if user.name().is_empty() || (user.name() != owner && user.name() != renewer) {
+        let issued = self.presented(&mut state, token)?;
+        let (is_renewer, owner) = (issued.is_renewer(user), issued.delegation.owner.clone());
+        let is_owner = !user.name().is_empty() && (user.name() == owner || user.name() == state.short_name(&owner));
+        if !is_renewer && !is_owner {
             return Err(denied(user, "cancel"));
         }
         state.by_identifier.remove(token.identifier());
@@ -166,6 +178,28 @@ impl SecretManager for DelegationTokens {
 
     fn user(&self, identifier: &[u8]) -> Result<User> {
         Ok(self.valid(&mut self.lock(), identifier)?.delegation.user())
+    }
+
+    fn set_name_rules(&self, rules: &NameRules, default_realm: Option<&str>) {
+        let mut state = self.lock();
+        (state.rules, state.default_realm) = (rules.clone(), default_realm.map(str::to_owned));
+    }
+}
+
+impl State {
+    /// A principal that the rules refuse stays as it is, and so is no name that a caller can prove.
+    fn short_name(&self, principal: &str) -> String {
+        let short = match &self.default_realm {
+            Some(realm) => self.rules.short_name(principal, Some(realm)),
+            None => self.rules.short_name_in_own_realm(principal),
+        };
+        short.unwrap_or_else(|_| principal.to_owned())
+    }
+}
+
+impl Issued {
+    fn is_renewer(&self, user: &User) -> bool {
+        !user.name().is_empty() && (user.name() == self.delegation.renewer || user.name() == self.named_renewer)
     }
 }
 

@@ -70,12 +70,27 @@ impl Realm {
     /// returns the realm; here it returns `None`, once that copy has passed. The process has the services' keys, and
     /// logs in from the keytab `client` if the test makes one.
     pub fn enter(test: &str) -> Option<Self> {
+        Self::enter_with(test, |_, _| {})
+    }
+
+    /// As [`enter`](Self::enter), on a machine called `name` whose `/etc/hosts` is `hosts`. That takes nss_wrapper.
+    pub fn enter_as_host(test: &str, name: &str, hosts: &str) -> Option<Self> {
+        Self::enter_with(test, |realm, copy| {
+            let lines: String = hosts.lines().flat_map(|line| [line.trim(), "\n"]).collect();
+            fs::write(realm.file("hosts"), lines).expect("cannot write the realm's hosts");
+            copy.env("LD_PRELOAD", "libnss_wrapper.so");
+            copy.env("NSS_WRAPPER_HOSTS", realm.file("hosts")).env("NSS_WRAPPER_HOSTNAME", name);
+        })
+    }
+
+    fn enter_with(test: &str, prepare: impl FnOnce(&Self, &mut Command)) -> Option<Self> {
         if let Some(folder) = env::var_os(INSIDE) {
             return Some(Self(folder.into()));
         }
         let kdc = Kdc::start();
         let mut copy = Command::new(env::current_exe().expect("cannot find the test binary"));
         copy.args(["--exact", test]).envs(kdc.realm.env()).env(INSIDE, &kdc.realm.0);
+        prepare(&kdc.realm, &mut copy);
         let report = copy.start().limit(crate::process::BUILD_LIMIT).finish().success();
         assert!(report.contains("ok. 1 passed"), "there is no test called {test}");
         None

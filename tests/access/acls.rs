@@ -5,10 +5,40 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hrpc::engine::EngineKind;
 use hrpc::security::{Access, Authenticator, Credentials, DelegationTokens};
-use hrpc::{Address, Client, Dialect, ErrorKind, RawCall, Result, Server};
+use hrpc::{Address, Client, Dialect, ErrorKind, RawCall, Result, Server, User};
 
 use crate::bank::{Customer, bank, dialects, guarded, hbase, modern_dialects, naming_dialects, staffed, start};
 use crate::{assert_fails, assert_refused};
+
+#[tokio::test]
+async fn a_claimed_principal_meets_the_rules_for_its_short_name() {
+    let access = staffed().block("Vault", "alice,~gateway tellers").allow("Lobby", "alice,bob@EXAMPLE.COM");
+    let server = guarded(access.proxy_user("gateway", "bob", "*")).await;
+    for dialect in modern_dialects() {
+        let customer = |user: User| Customer::named(&server, &dialect, user);
+        let via_gateway = User::new("bob@EXAMPLE.COM").via("gateway/host@EXAMPLE.COM");
+        for user in ["alice@EXAMPLE.COM".into(), "alice/host@OTHER".into(), "carol@OTHER".into(), via_gateway.clone()] {
+            assert_refused(customer(user).open_vault(&[]).await, "is not authorized");
+        }
+        customer("alicia@EXAMPLE.COM".into()).open_vault(&[]).await.unwrap();
+        assert_eq!(customer("alice@EXAMPLE.COM".into()).greet().await.unwrap(), "alice@EXAMPLE.COM by SIMPLE");
+        customer(via_gateway).greet().await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_proved_name_is_not_shortened_a_second_time() {
+    let tokens = Arc::new(DelegationTokens::new("BANK"));
+    let rules = hrpc::security::NameRules::default().mit();
+    let authenticator = Authenticator::new().tokens(tokens.clone()).default_realm("HOME").auth_to_local(rules);
+    let server = start(bank().authenticator(authenticator).access(Access::new().allow("Vault", "alice"))).await;
+    let holder = |owner: &str| {
+        let credentials = Credentials::new().token(tokens.issue(&owner.into(), "").unwrap());
+        Customer::new(&server, &Dialect::NATIVE, Client::builder().credentials(credentials))
+    };
+    holder("alice@HOME").open_vault(&[]).await.unwrap();
+    assert_refused(holder("alice@AWAY").open_vault(&[]).await, "User alice@AWAY is not authorized");
+}
 
 #[tokio::test]
 async fn users_and_groups_are_allowed_unless_blocked() {

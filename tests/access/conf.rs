@@ -60,3 +60,12 @@ fn settings_that_would_leave_the_server_open_are_refused() {
         assert_fails(read(&[ON, ("security.vault.acl", "*"), (key, "192.0.2.7")]), ErrorKind::Config, key);
     }
 }
+
+#[tokio::test]
+async fn claimed_principals_are_shortened_by_the_clusters_rules() {
+    let rules = ("hadoop.security.auth_to_local", "RULE:[2:$1](rm)s/.*/yarn/ DEFAULT");
+    let server = guarded(read(&[ON, rules, ("security.vault.acl", "yarn,alice")]).unwrap()).await;
+    for (user, is_allowed) in [("rm/host@EXAMPLE.COM", true), ("alice@EXAMPLE.COM", true), ("nm/host@OTHER", false)] {
+        assert_eq!(Customer::named(&server, &Dialect::V9, user).open_vault(&[]).await.is_ok(), is_allowed, "{user}");
+    }
+}

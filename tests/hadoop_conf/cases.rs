@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use Read::{Bool, Int, List, Seconds, Text};
+use Read::{Bool, Int, List, NameNodes, Seconds, Text};
 use hrpc::HadoopConf;
 
 pub(crate) const UNSET: &str = "(unset)";
@@ -19,6 +19,8 @@ pub(crate) enum Read {
     Int,
     /// A time whose bare unit is the second, answered in nanoseconds.
     Seconds,
+    /// The key is a URL, and the answer lists the servers that a client tries for it.
+    NameNodes,
 }
 
 pub(crate) struct Case {
@@ -78,6 +80,7 @@ pub(crate) fn answer(dir: &Path, read: Read, key: &str) -> String {
             Bool => conf.get_bool(key)?.map(|value| value.to_string()),
             Int => conf.get_int(key)?.map(|value| value.to_string()),
             Seconds => conf.get_duration(key, Duration::from_secs(1))?.map(|value| value.as_nanos().to_string()),
+            NameNodes => Some(conf.namenode(key)?.1.to_string().trim_matches(['[', ']']).into()),
         })
     });
     answer.map_or(REFUSED.into(), |value| value.unwrap_or(UNSET.into()))
@@ -96,7 +99,7 @@ pub(crate) fn include(href: &str) -> String {
 }
 
 pub(crate) fn all() -> Vec<Case> {
-    [precedence(), variables(), includes(), values(), spellings()].into_iter().flatten().collect()
+    [precedence(), variables(), includes(), values(), spellings(), namenodes()].into_iter().flatten().collect()
 }
 
 fn one(name: &'static str, read: Read, value: &str, answer: &'static str) -> Case {
@@ -222,6 +225,10 @@ fn spellings() -> Vec<Case> {
         |order: fn(u16) -> [u8; 2]| format!("\u{feff}{}", declared("UTF-16")).encode_utf16().flat_map(order).collect();
     let latin1 = |text: String| text.chars().map(|character| character as u8).collect();
     let saved = |name, bytes: Vec<u8>, answer| Case::new(name).bytes("core-site.xml", bytes).text("k", answer);
+    let encoded = |encoding, value: &[u8]| {
+        let text = format!("<?xml version='1.0' encoding='{encoding}'?>{}", document(&set("k", "|")));
+        text.as_bytes().split(|&byte| byte == b'|').collect::<Vec<_>>().join(value)
+    };
     let with_entity =
         |entity| format!("<!DOCTYPE configuration [<!ENTITY e {entity}>]>{}", document(&set("k", "&e;!")));
     vec![
@@ -232,6 +239,15 @@ fn spellings() -> Vec<Case> {
         saved("UTF-16BE", utf16(u16::to_be_bytes), "é\nb"),
         saved("Latin-1", latin1(declared("ISO-8859-1")), "é\nb"),
         saved("Latin-1 that claims to be UTF-8", latin1(declared("UTF-8")), REFUSED),
+        saved("ASCII in windows-1252", encoded("windows-1252", b"a"), "a"),
+        saved("windows-1252", encoded("Windows-1252", b"\x80\xe9"), "€é"),
+        saved("Latin-9", encoded("ISO-8859-15", b"\xa4"), "€"),
+        saved("Latin-2", encoded("ISO-8859-2", b"\xb3"), "ł"),
+        saved("GBK", encoded("GBK", b"\xd6\xd0"), "中"),
+        saved("GB2312", encoded("gb2312", b"\xd6\xd0"), "中"),
+        saved("Shift_JIS", encoded("Shift_JIS", b"\x95\x5c"), "表"),
+        saved("EUC-KR", encoded("EUC-KR", b"\xc7\xd1"), "한"),
+        saved("an unknown encoding", encoded("runes", b"a"), REFUSED),
         saved("a style sheet", format!("<?xml-stylesheet href='configuration.xsl'?><!-- c -->{body}").into(), "é\nb"),
         saved("an entity", with_entity("'one'").into(), "one!"),
         saved("an empty file", Vec::new(), REFUSED),
@@ -242,5 +258,58 @@ fn spellings() -> Vec<Case> {
         Case::new("elements in any order")
             .core("<property><description>d</description><value>1</value><tag>t</tag><name>k</name></property>")
             .text("k", "1"),
+    ]
+}
+
+fn namenodes() -> Vec<Case> {
+    let provider = |host, class| {
+        let class = format!("org.apache.hadoop.hdfs.server.namenode.ha.{class}");
+        set(&format!("dfs.client.failover.proxy.provider.{host}"), &class)
+    };
+    let lake = |name, ids, more: &str| {
+        let settings = [
+            set("dfs.nameservices", "lake"),
+            set("dfs.ha.namenodes.lake", ids),
+            set("dfs.namenode.rpc-address.lake.a", "hdfs://localhost:1"),
+            set("dfs.namenode.rpc-address.lake.b", "127.0.0.1:2"),
+            set("dfs.client.failover.random.order", "false"),
+            provider("lake", "ConfiguredFailoverProxyProvider"),
+        ];
+        Case::new(name).hdfs(&(settings.concat() + more))
+    };
+    let both = "localhost:1, 127.0.0.1:2";
+    let virtual_ip = |class| {
+        Case::new(class)
+            .hdfs(&provider("localhost", class))
+            .reads(NameNodes, "hdfs://localhost", "localhost:8020")
+            .reads(NameNodes, "hdfs://localhost:9000/", "localhost:9000")
+    };
+    vec![
+        lake("a nameservice takes only the default port", "a,b", "").reads(NameNodes, "hdfs://lake:8020", both).reads(
+            NameNodes,
+            "hdfs://lake:9000",
+            REFUSED,
+        ),
+        lake("an empty port", "a,b", "").reads(NameNodes, "hdfs://lake:/", both).reads(
+            NameNodes,
+            "hdfs://localhost:/",
+            "localhost:8020",
+        ),
+        lake("an id without an address", "a,retired,b", "").reads(NameNodes, "hdfs://lake", both),
+        lake("only ids without addresses", "retired", "").reads(NameNodes, "hdfs://lake", REFUSED),
+        lake("a NameNode's auxiliary ports", "a,b", &set("dfs.namenode.rpc-address.auxiliary-ports.lake.a", "7, 8"))
+            .reads(NameNodes, "hdfs://lake", "localhost:7, 127.0.0.1:2"),
+        lake("auxiliary ports for servers", "a,b", &set("dfs.namenode.rpc-address.auxiliary-ports", "7")).reads(
+            NameNodes,
+            "hdfs://lake",
+            both,
+        ),
+        lake("a provider for no nameservice", "a,b", &provider("localhost", "ConfiguredFailoverProxyProvider")).reads(
+            NameNodes,
+            "hdfs://localhost:8020",
+            REFUSED,
+        ),
+        virtual_ip("IPFailoverProxyProvider"),
+        virtual_ip("RouterObserverReadProxyProvider"),
     ]
 }

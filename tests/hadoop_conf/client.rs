@@ -102,11 +102,43 @@ fn a_name_is_a_nameservice_or_a_server() {
         ("hdfs://[::1]", "[::1]:8020"),
     ] {
         let conf = conf(&[("fs.defaultFS", name)]);
-        for found in [conf.namenode(name), conf.default_namenode(), conf.namenode("hdfs:///tmp")] {
+        for found in
+            [conf.namenode(name), conf.default_namenode(), conf.namenode("hdfs:///a"), conf.namenode("hdfs:/a")]
+        {
             assert_eq!(found.unwrap().1.to_string(), address, "{name}");
         }
     }
     assert_eq!(conf(&[("fs.default.name", "nn")]).default_namenode().unwrap().1.to_string(), "nn:8020");
+}
+
+#[test]
+fn a_mount_table_is_refused_by_name_and_its_clusters_can_still_be_named() {
+    const FALLBACK: &str = "fs.viewfs.mounttable.pair.linkFallback";
+    const LINK: (&str, &str) = ("fs.viewfs.mounttable.pair.link./logs", "hdfs://lone/logs");
+    for class in ["hdfs.ViewDistributedFileSystem", "fs.viewfs.ViewFileSystemOverloadScheme"] {
+        let class = ("fs.hdfs.impl", &*format!("org.apache.hadoop.{class}"));
+        for mount in [LINK, (FALLBACK, "hdfs://lone/"), ("fs.viewfs.mounttable.path", "file:///tables")] {
+            let settings = [class, mount, ("fs.defaultFS", "hdfs://pair")];
+            for name in ["hdfs://pair/logs", "hdfs://pair:8020", "hdfs:///logs"] {
+                let complaint = complaint(case(&settings), |conf| conf.namenode(name));
+                assert!(complaint.contains(":8: fs.hdfs.impl: ") && complaint.contains(mount.0), "{complaint}");
+            }
+            assert_eq!(conf(&settings).namenode("pair").unwrap().1.to_string(), "[a:1, b:2]");
+        }
+        assert!(conf(&[class, (FALLBACK, "hdfs://pair/")]).namenode("hdfs://pair").is_ok());
+        assert!(conf(&[class, LINK]).namenode("hdfs://lone").is_ok());
+    }
+    assert!(conf(&[LINK]).namenode("hdfs://pair/logs").is_ok());
+}
+
+#[test]
+fn a_name_that_stands_for_all_namenodes_is_looked_up() {
+    let mut settings =
+        vec![("dfs.namenode.rpc-address.lone", "localhost:3"), ("dfs.client.failover.resolve-needed.lone", "true")];
+    let found = conf(&settings).namenode("lone").unwrap().1.to_string();
+    assert!(found.starts_with('[') && found.contains("127.0.0.1:3"), "{found}");
+    settings.push(("dfs.client.failover.resolver.impl.lone", "com.example.Consul"));
+    assert!(complaint(case(&settings), |conf| conf.namenode("lone")).contains("resolver.impl.lone: hrpc finds"));
 }
 
 #[test]
@@ -131,10 +163,12 @@ fn a_missing_or_broken_setting_is_named_with_its_file() {
         ("hdfs:///", ("fs.defaultFS", "hdfs://${nn}"), "DIR/core-site.xml:8: fs.defaultFS: cannot use the address"),
         ("pear", ("a", "1"), "\"pear\" has no port, and dfs.nameservices does not list it at DIR/core-site.xml:2"),
         ("hdfs://pair", ("dfs.nameservices", "other"), "dfs.nameservices does not list it at DIR/core-site.xml:8"),
-        ("pair", ("dfs.ha.namenodes.pair", "a,c"), "dfs.namenode.rpc-address.pair.c is not set in DIR/core-site.xml"),
+        ("pair", ("dfs.ha.namenodes.pair", "c,d"), "dfs.namenode.rpc-address.pair.c is not set in DIR/core-site.xml"),
         ("other", ("dfs.nameservices", "other"), "dfs.ha.namenodes.other names no NameNode"),
         ("pair", ("dfs.namenode.rpc-address.pair.b", "b"), ":8: dfs.namenode.rpc-address.pair.b: cannot use the"),
-        ("pair", ("dfs.client.failover.resolve-needed.pair", "true"), "resolve-needed.pair: NameNodes are not"),
+        ("hdfs://pair:9000", ("a", "1"), "at DIR/core-site.xml:2, and a nameservice has no port 9000"),
+        ("pair", ("dfs.namenode.rpc-address.auxiliary-ports.pair.a", "x"), "auxiliary-ports.pair.a: cannot use the"),
+        ("hdfs://pair", ("fs.hdfs.impl", "com.example.Shim"), ":8: fs.hdfs.impl: Shim chooses the servers"),
         ("nn:1", ("ipc.client.rpc-timeout.ms", "soon"), ":8: ipc.client.rpc-timeout.ms: \"soon\" is not a time"),
     ] {
         let complaint = complaint(case(&[setting]), |conf| conf.namenode(name));

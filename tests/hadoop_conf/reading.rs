@@ -48,6 +48,38 @@ fn a_missing_or_broken_file_is_named() {
 }
 
 #[test]
+fn bytes_of_another_encoding_are_named_with_their_line() {
+    let latin1 = Case::new("Latin-1").bytes("core-site.xml", b"<configuration>\n<!-- \xe9 -->");
+    assert_refused(latin1, "DIR/core-site.xml:2: this is not UTF-8");
+}
+
+/// The environment is the process's, so each case runs this test again in a process of its own.
+#[test]
+fn the_folder_is_found_as_hadoops_scripts_find_it() {
+    if let Ok(expected) = std::env::var("EXPECTED_FOLDER") {
+        return assert_eq!(HadoopConf::from_env().unwrap().get("k").unwrap().unwrap_or_default(), expected);
+    }
+    let dir = tempfile::tempdir().unwrap();
+    let folders = Case::new("folders").file("new/etc/hadoop/core-site.xml", &set("k", "new"));
+    let folders = folders.file("old/conf/core-site.xml", &set("k", "old")).bytes("old/conf/hadoop-env.sh", "");
+    folders.bytes("bare/bin/winutils.exe", "").write(dir.path());
+    for (variables, expected) in [
+        (&[("HADOOP_HOME", "new")][..], "new"),
+        (&[("HADOOP_PREFIX", "new")], "new"),
+        (&[("HADOOP_HOME", "old")], "old"),
+        (&[("HADOOP_HOME", "new"), ("HADOOP_CONF_DIR", "old/conf")], "old"),
+        (&[("HADOOP_HOME", "bare")], ""),
+    ] {
+        let mut copy = std::process::Command::new(std::env::current_exe().unwrap());
+        copy.arg("the_folder_is_found").env("EXPECTED_FOLDER", expected);
+        copy.env_remove("HADOOP_CONF_DIR").env_remove("HADOOP_HOME").env_remove("HADOOP_PREFIX");
+        copy.envs(variables.iter().map(|(name, folder)| (name, dir.path().join(folder))));
+        let report = String::from_utf8(copy.output().unwrap().stdout).unwrap();
+        assert!(report.contains("ok. 1 passed"), "{variables:?}: {report}");
+    }
+}
+
+#[test]
 fn what_hadoop_would_fetch_is_refused_and_not_skipped() {
     let body = "<xi:include href='jar:file:/a.jar!/a.xml'><xi:fallback/></xi:include>";
     assert_refused(Case::new("a URL").core(body), "only files can be included");

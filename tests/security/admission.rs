@@ -126,9 +126,10 @@ async fn a_token_is_chosen_by_kind_and_address() {
     let (by_ip, by_name) = (bench.tap.address.to_string(), format!("localhost:{}", bench.tap.address.port()));
     let issue = |owner, service: &str| bench.tokens.issue(&User::new(owner), "").unwrap().with_service(service);
     for dialect in &DIALECTS {
-        for service in [&by_ip, &by_name] {
+        for service in [&by_ip, &by_name, &format!("127.0.0.1:2,{by_ip}"), &format!("{by_name},127.0.0.1:2")] {
             let other_kind = Token::new("OTHER", "id", "password").with_service(service);
-            let tokens = Tokens::from_iter([issue("bob", "127.0.0.1:1"), issue("alice", service), other_kind]);
+            let tokens =
+                Tokens::from_iter([issue("bob", &format!("{by_ip}0,1{by_ip}")), issue("alice", service), other_kind]);
             let builder = Client::builder().credentials(Credentials::new().tokens("VAULT", tokens));
             assert!(Caller::new(builder, dialect, by_name.to_uppercase()).whoami().await.unwrap().starts_with("alice"));
         }

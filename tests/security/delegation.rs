@@ -1,7 +1,8 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use hrpc::User;
-use hrpc::security::{DelegationTokens, SecretManager, Token};
+use hrpc::security::{Authenticator, DelegationTokens, SecretManager, Token};
 use tokio::time::advance;
 
 use crate::assert_fails;
@@ -42,6 +43,20 @@ fn only_the_renewer_renews_and_only_it_or_the_owner_cancels() {
         assert_fails(manager.password(token.identifier()), "cancelled");
     }
     assert_fails(manager.renew(&manager.issue(&alice, "").unwrap(), &User::new("")), "may not renew");
+}
+
+#[test]
+fn a_principal_stands_for_the_user_that_the_server_makes_of_it() {
+    let (manager, alice) = (Arc::new(manager()), User::new("alice@REALM"));
+    manager.renew(&manager.issue(&alice, "yarn/host@REALM").unwrap(), &"yarn".into()).unwrap();
+
+    let rules = "RULE:[2:$1](rm)s/.*/yarn/ DEFAULT".parse().unwrap();
+    let _server = Authenticator::new().tokens(manager.clone()).auth_to_local(rules).default_realm("REALM");
+    let token = manager.issue(&alice, "rm/host@REALM").unwrap();
+    manager.renew(&token, &"yarn".into()).unwrap();
+    assert_fails(manager.renew(&token, &"rm".into()), "rm may not renew");
+    manager.cancel(&token, &"alice".into()).unwrap();
+    assert_fails(manager.renew(&manager.issue(&alice, "yarn@OTHER").unwrap(), &"yarn".into()), "may not renew");
 }
 
 #[tokio::test(start_paused = true)]

@@ -28,6 +28,15 @@ fn a_principal_that_no_rule_makes_a_plain_name_of_is_refused() {
 }
 
 #[test]
+fn regular_expressions_are_javas() {
+    let cloudera = r"RULE:[1:$1@$0](.*@\QAD.EXAMPLE\E$)s/@\QAD.EXAMPLE\E$//";
+    assert_eq!(short(cloudera, "alice@AD.EXAMPLE").unwrap(), "alice");
+    assert_fails(short(cloudera, "alice@ADxEXAMPLE"), "no auth_to_local rule applies");
+    assert_eq!(short(r"RULE:[1:$1](\p{Alpha}++)s/(?<=a)(?<next>.)/_${next}/", "alice@AD").unwrap(), "a_lice");
+    assert_fails(short("RULE:[1:$1]s/a/$1/", "alice@AD"), "has a $ that names no group");
+}
+
+#[test]
 fn a_bad_rule_is_quoted() {
     assert_fails(short("DEFAULT\nrule:[1:$1]\nDEFAULT", "x"), "at `rule:[1:$1]`: expected DEFAULT or RULE");
     assert_fails(short("RULE:[1:$2]", "x"), "there is no part $2");

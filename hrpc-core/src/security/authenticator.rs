@@ -29,6 +29,8 @@ pub(super) struct Settings {
     rules: NameRules,
     #[cfg(feature = "tokens")]
     realm: Option<String>,
+    #[cfg(feature = "tokens")]
+    manager: Option<Arc<dyn SecretManager>>,
 }
 
 impl Authenticator {
@@ -40,12 +42,14 @@ impl Authenticator {
     /// Admits the holders of tokens that `manager` knows.
     #[cfg(feature = "tokens")]
     #[must_use]
-    pub fn tokens(self, manager: impl SecretManager) -> Self {
-        self.with(AuthMethod::Token, super::digest::TokenCheck(Arc::new(manager)))
+    pub fn tokens(mut self, manager: impl SecretManager) -> Self {
+        let manager = Arc::new(manager);
+        Arc::make_mut(&mut self.0).manager = Some(manager.clone());
+        self.with(AuthMethod::Token, super::digest::TokenCheck(manager)).share_rules()
     }
 
     /// Admits the holders of Kerberos tickets for `principal`, such as `nn/_HOST@EXAMPLE.COM`, where `_HOST` is
-    /// this machine.
+    /// this machine's name in DNS or, if there is no key for that, its host name.
     ///
     /// Its key is in the keytab that `KRB5_KTNAME` names, or else in the system's. This reads that file, may look
     /// this machine's name up, and fails if the key is not there.
@@ -54,7 +58,7 @@ impl Authenticator {
         let keytab = super::gssapi::Keytab::open(principal)?;
         let realm = &mut Arc::make_mut(&mut self.0).realm;
         *realm = realm.take().or_else(super::gssapi::default_realm);
-        Ok(self.with(AuthMethod::Kerberos, keytab))
+        Ok(self.with(AuthMethod::Kerberos, keytab).share_rules())
     }
 
     /// Sets the levels to offer. The default is privacy alone.
@@ -69,7 +73,7 @@ impl Authenticator {
     #[must_use]
     pub fn auth_to_local(mut self, rules: NameRules) -> Self {
         Arc::make_mut(&mut self.0).rules = rules;
-        self
+        self.share_rules()
     }
 
     /// Sets the realm that the rule `DEFAULT` is for. With Kerberos, it is by default the one in `krb5.conf`.
@@ -77,7 +81,7 @@ impl Authenticator {
     #[must_use]
     pub fn default_realm(mut self, realm: impl Into<String>) -> Self {
         Arc::make_mut(&mut self.0).realm = Some(realm.into());
-        self
+        self.share_rules()
     }
 
     /// Whether to admit callers that prove nothing, too. They can claim to be anyone, so handlers must then look
@@ -93,6 +97,14 @@ impl Authenticator {
     #[must_use]
     pub fn allow_unwrapped_requests(mut self, allow: bool) -> Self {
         Arc::make_mut(&mut self.0).allow_unwrapped = allow;
+        self
+    }
+
+    #[cfg(feature = "tokens")]
+    fn share_rules(self) -> Self {
+        if let Some(manager) = &self.0.manager {
+            manager.set_name_rules(&self.0.rules, self.0.realm.as_deref());
+        }
         self
     }
 
@@ -166,6 +178,8 @@ impl Default for Settings {
             rules: NameRules::default(),
             #[cfg(feature = "tokens")]
             realm: None,
+            #[cfg(feature = "tokens")]
+            manager: None,
         }
     }
 }

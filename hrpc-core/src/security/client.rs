@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::mechanism::{Established, Mechanism, Progress, ServerName, Step, Stepping, Terms};
+use super::mechanism::{Established, Mechanism, Pending, Progress, ServerName, Step, Stepping, Terms};
 use super::message::{Framing, Message, Offer};
 use super::{AuthMethod, Credentials, listed, unauthorized};
 use crate::format::Limits;
@@ -44,6 +44,8 @@ enum State {
     AwaitingChallenge(Box<dyn Mechanism>),
     AwaitingSuccess(Established),
     Simple,
+    /// It does without authentication, and is finding out whom to name.
+    Naming(Pending<User>),
 }
 
 impl Login {
@@ -53,6 +55,22 @@ impl Login {
             return Ok(());
         }
         Err(unauthorized(format_args!("{reason}, and this client does not allow simple authentication")))
+    }
+
+    /// Whom to name after falling back, in place of the client's `user`. It may block.
+    ///
+    /// As in Hadoop, a process that has a ticket is the ticket's principal, and not the system's user.
+    pub fn unproved_user(&self, user: &User) -> Result<User> {
+        let settings = &self.credentials.0;
+        if self.user_is_chosen && !(settings.real_user_is_principal && user.real_name().is_some()) {
+            return Ok(user.clone());
+        }
+        let principal = settings.initiators.iter().find_map(|initiator| initiator.principal().transpose());
+        Ok(match principal.transpose()? {
+            Some(principal) if self.user_is_chosen => user.clone().via(principal),
+            Some(principal) => User::new(principal),
+            None => user.clone(),
+        })
     }
 }
 
@@ -96,10 +114,17 @@ impl ClientHandshake {
                     return Ok(Progress::Waiting);
                 }
                 State::Simple => {
+                    let (login, user) = (self.login.clone(), self.user.clone());
+                    let (naming, work) = Pending::of(move || login.unproved_user(&user));
+                    self.state = State::Naming(naming);
+                    return Ok(Progress::Blocked(work));
+                }
+                State::Naming(naming) => {
+                    let user = naming.finish()?;
                     if let Some(offer) = self.initiate.take() {
                         self.framing.write(&mut wire.output, &Message::Initiate(offer, None));
                     }
-                    return Ok(Progress::Done(Some(self.user.clone())));
+                    return Ok(Progress::Done(Some(user)));
                 }
                 State::Ready(mechanism, token) => return Ok(self.step(State::Stepping, mechanism, token)),
                 State::Stepping(stepping) => match stepping.finish()? {
@@ -194,13 +219,23 @@ impl ClientHandshake {
         let proved = established.user.take();
         wire.protect(established, self.framing, self.limits, false)?;
         // A chosen user is named, for the server to allow or refuse: calls must not run as someone else unnoticed.
+        Ok(Progress::Done(
+            if self.login.user_is_chosen && !proved.as_ref().is_some_and(|it| self.stands_for_user(it)) {
+                Some(User::new(self.user.name()))
+            } else {
+                proved.filter(|_| self.method == AuthMethod::Kerberos)
+            },
+        ))
+    }
+
+    /// Whether the chosen user is the `proved` one, and must go unnamed for the server to see that.
+    fn stands_for_user(&self, proved: &User) -> bool {
         let name = self.user.name();
-        let is_proved = |proved: &User| proved.name() == name || proved.name().split(['/', '@']).next() == Some(name);
-        Ok(Progress::Done(if self.login.user_is_chosen && !proved.as_ref().is_some_and(is_proved) {
-            Some(User::new(name))
-        } else {
-            proved.filter(|_| self.method == AuthMethod::Kerberos)
-        }))
+        let impersonates = self.method == AuthMethod::Kerberos && self.user.real_name().is_some_and(|it| it != name);
+        if impersonates || self.framing.takes_short_names() {
+            return false;
+        }
+        proved.name() == name || self.login.credentials.short_name(proved.name()).is_some_and(|short| short == name)
     }
 }
 

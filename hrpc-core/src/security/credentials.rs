@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Protection;
 use super::mechanism::Initiator;
 #[cfg(feature = "tokens")]
-use super::{digest::TokenChoice, token::Token, token::Tokens};
+use super::{NameRules, digest::TokenChoice, token::Token, token::Tokens};
 
 /// What a client proves its identity with, and what it demands of the server.
 ///
@@ -23,6 +23,9 @@ pub(super) struct Settings {
     pub(super) initiators: Vec<Arc<dyn Initiator>>,
     pub(super) levels: Vec<Protection>,
     pub(super) allow_simple: bool,
+    pub(super) real_user_is_principal: bool,
+    #[cfg(feature = "tokens")]
+    rules: Option<NameRules>,
 }
 
 impl Credentials {
@@ -38,7 +41,7 @@ impl Credentials {
         self.with(TokenChoice::Always(token))
     }
 
-    /// Presents to each server the token of `kind` whose service is that server's `ip:port` or `host:port`.
+    /// Presents to each server the token of `kind` whose service is or lists that server's `ip:port` or `host:port`.
     #[cfg(feature = "tokens")]
     #[must_use]
     pub fn tokens(self, kind: impl Into<String>, tokens: Tokens) -> Self {
@@ -47,15 +50,27 @@ impl Credentials {
 
     /// Presents the process's Kerberos ticket to servers that prove to be `server_principal`.
     ///
-    /// In a principal such as `nn/_HOST@EXAMPLE.COM`, `_HOST` is the host that was dialled. Each `*` matches any
-    /// text; the server then names its own principal, which it cannot do on V4.
+    /// In a principal such as `nn/_HOST@EXAMPLE.COM`, `_HOST` is the host as it was dialled, or the name of its
+    /// address in DNS, in lower case. Each `*` matches any text; the server then names its own principal, which it
+    /// cannot do on V4.
     ///
     /// The ticket is looked up for each new connection, in the cache that `KRB5CCNAME` names. With a keytab in
     /// `KRB5_CLIENT_KTNAME`, the system logs in by itself whenever the ticket is missing or about to expire.
     #[cfg(feature = "kerberos")]
     #[must_use]
     pub fn kerberos(self, server_principal: impl Into<String>) -> Self {
-        self.with(super::gssapi::Ticket { server_principal: server_principal.into() })
+        self.with(super::gssapi::Ticket { server_principal: server_principal.into(), pattern_key: None })
+    }
+
+    /// Sets the servers' rules for turning principals into user names. By default a name is a principal's first part.
+    ///
+    /// They matter to a client of V4 or V9 that is given a user. Those dialects cannot say "as myself, provided that
+    /// I am `yarn`", so the client must know whether its own principal stands for that user or impersonates it.
+    #[cfg(feature = "tokens")]
+    #[must_use]
+    pub fn auth_to_local(mut self, rules: NameRules) -> Self {
+        Arc::make_mut(&mut self.0).rules = Some(rules);
+        self
     }
 
     /// Sets the levels to accept, the preferred one first. The default is privacy alone.
@@ -73,6 +88,15 @@ impl Credentials {
         self
     }
 
+    /// The user name that servers are taken to make of `principal`.
+    pub(super) fn short_name(&self, principal: &str) -> Option<String> {
+        #[cfg(feature = "tokens")]
+        if let Some(rules) = &self.0.rules {
+            return rules.short_name_in_own_realm(principal).ok();
+        }
+        Some(super::first_part(principal).to_owned())
+    }
+
     #[cfg(feature = "tokens")]
     fn with(mut self, initiator: impl Initiator + 'static) -> Self {
         let initiators = &mut Arc::make_mut(&mut self.0).initiators;
@@ -82,9 +106,33 @@ impl Credentials {
     }
 }
 
+#[doc(hidden)]
+impl Credentials {
+    /// As [`kerberos`](Self::kerberos). The refusal of another principal names `pattern_key` as what would allow it.
+    #[cfg(feature = "kerberos")]
+    #[must_use]
+    pub fn configured_kerberos(self, server_principal: String, pattern_key: String) -> Self {
+        self.with(super::gssapi::Ticket { server_principal, pattern_key: Some(pattern_key) })
+    }
+
+    /// Makes the ticket's principal the real user of a proxy user, even at a server that does not authenticate.
+    #[must_use]
+    pub fn principal_as_real_user(mut self) -> Self {
+        Arc::make_mut(&mut self.0).real_user_is_principal = true;
+        self
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
-        Self { initiators: Vec::new(), levels: vec![Protection::Privacy], allow_simple: false }
+        Self {
+            initiators: Vec::new(),
+            levels: vec![Protection::Privacy],
+            allow_simple: false,
+            real_user_is_principal: false,
+            #[cfg(feature = "tokens")]
+            rules: None,
+        }
     }
 }
 

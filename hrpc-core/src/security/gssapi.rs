@@ -1,25 +1,31 @@
 //! Kerberos: SASL's GSSAPI mechanism (RFC 4752), over the system's library.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
+use fancy_regex::Regex;
 use libgssapi::context::{ClientCtx, CtxFlags, SecurityContext, ServerCtx};
 use libgssapi::credential::{Cred, CredUsage};
 use libgssapi::name::Name;
 use libgssapi::oid::{GSS_MECH_KRB5, GSS_NT_HOSTBASED_SERVICE, GSS_NT_KRB5_PRINCIPAL, Oid, OidSet};
-use regex_lite::Regex;
 
 use super::freed_later::FreedLater;
 use super::mechanism::{Acceptor, BUFFER, Established, Initiator, Layer, Mechanism, ServerName, Step, Terms};
 use super::message::Offer;
-use super::{AuthMethod, Protection, unauthorized};
+use super::{AuthMethod, Protection, host, unauthorized};
 use crate::user::User;
 use crate::{Error, ErrorKind, Result};
 
-const HOST: &str = "_HOST";
+/// The library's codes for a KDC that is away: `KRB5_KDC_UNREACH`, `KRB5_REALM_CANT_RESOLVE` and
+/// `KRB5KDC_ERR_SVC_UNAVAILABLE`.
+const KDC_IS_AWAY: [i32; 3] = [-1_765_328_228, -1_765_328_164, -1_765_328_355];
 
 /// The process's ticket, and whom it may be shown to.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Ticket {
     pub(super) server_principal: String,
+    /// The key of Hadoop's configuration that would allow other principals.
+    pub(super) pattern_key: Option<String>,
 }
 
 impl Initiator for Ticket {
@@ -29,15 +35,22 @@ impl Initiator for Ticket {
 
     fn start(&self, terms: Terms, server: &ServerName, offer: &Offer) -> Result<Box<dyn Mechanism>> {
         let claimed = offer.service.clone().zip(offer.host.clone());
-        let expected = self.server_principal.clone();
-        Ok(Box::new(Client { terms, expected, host: server.host.clone(), claimed, context: None }))
+        Ok(Box::new(Client { terms, ticket: self.clone(), server: server.clone(), claimed, context: None }))
+    }
+
+    fn principal(&self) -> Result<Option<String>> {
+        match acquire(None, CredUsage::Initiate).map_err(failed("cannot log in from the keytab")) {
+            Ok(ticket) => text_of(ticket.name()).map(Some),
+            Err(error) if error.kind() == ErrorKind::Connect => Err(error),
+            Err(_) => Ok(None),
+        }
     }
 }
 
 struct Client {
     terms: Terms,
-    expected: String,
-    host: String,
+    ticket: Ticket,
+    server: ServerName,
     /// The service and host that the server says it is.
     claimed: Option<(String, String)>,
     context: Option<FreedLater<ClientCtx>>,
@@ -64,46 +77,64 @@ impl Mechanism for Client {
 
 impl Client {
     fn request(&mut self) -> Result<Step> {
-        let target = self.target()?;
-        // Acquired anew each time, which is what notices a new `kinit` and logs in again from a client keytab.
-        let ticket = acquire(None, CredUsage::Initiate).map_err(failed("no Kerberos ticket (run kinit)"))?;
-        let flags = CtxFlags::GSS_C_MUTUAL_FLAG
-            | CtxFlags::GSS_C_REPLAY_FLAG
-            | CtxFlags::GSS_C_SEQUENCE_FLAG
-            | CtxFlags::GSS_C_INTEG_FLAG
-            | CtxFlags::GSS_C_CONF_FLAG;
-        let mut context =
-            FreedLater::new(ClientCtx::new(Some(ticket), principal(&target)?, flags, Some(GSS_MECH_KRB5)));
-        let request = context.step(None, None).map_err(failed(format!("no Kerberos ticket for {target}")))?;
-        self.context = Some(context);
-        Ok(Step::Continue(request.map_or_else(Vec::new, |request| request.to_vec())))
-    }
-
-    /// The principal to ask a ticket for. The server's own word counts only as far as a pattern allows.
-    fn target(&self) -> Result<String> {
-        let expected = with_host(&self.expected, Some(&self.host))?;
-        let Some((service, host)) = &self.claimed else {
-            if expected.contains('*') {
+        let pattern = &self.ticket.server_principal;
+        let expected = principals(pattern, &self.server);
+        let (context, request) = match &self.claimed {
+            Some((service, host)) => {
+                let check = |expected: String| self.check_claim(&expected, service, host);
+                // The usual case needs no look-up.
+                let as_dialled = host::fill(pattern, || Some(host::plain(&self.server.host)));
+                let target = as_dialled.and_then(|expected| check(expected).ok());
+                initiate(&target.map_or_else(|| first_success(expected.map(check)), Ok)?)?
+            }
+            None if pattern.contains('*') => {
                 return Err(unauthorized(format_args!(
-                    "this dialect needs a whole principal, not the pattern {expected}"
+                    "this dialect needs a whole principal, not the pattern {pattern}"
                 )));
             }
-            return Ok(expected);
+            None => first_success(expected.map(|target| initiate(&target)))?,
         };
-        let (name, realm) = expected.split_once('@').map_or((&*expected, None), |(name, realm)| (name, Some(realm)));
-        let claimed = if host.is_empty() { service.clone() } else { format!("{service}/{host}") };
+        self.context = Some(context);
+        Ok(Step::Continue(request))
+    }
+
+    /// The principal to ask a ticket for. The server's own word counts only as far as `expected` allows.
+    fn check_claim(&self, expected: &str, service: &str, host: &str) -> Result<String> {
+        let (name, realm) = expected.split_once('@').map_or((expected, None), |(name, realm)| (name, Some(realm)));
+        let claimed = if host.is_empty() { service.to_owned() } else { format!("{service}/{host}") };
         if !claimed.contains(['@', '\\']) && matches(name, &claimed) {
             let target = match realm {
                 Some(realm) if !realm.contains('*') => format!("{claimed}@{realm}"),
                 None if !name.contains('*') => claimed.clone(),
                 _ => format!("{claimed}@{}", realm_of(host)?),
             };
-            if realm.is_none() || matches(&expected, &target) {
+            if realm.is_none() || matches(expected, &target) {
                 return Ok(target);
             }
         }
-        Err(unauthorized(format_args!("the server says that it is {claimed}, but the client expects {expected}")))
+        let way = match &self.ticket.pattern_key {
+            Some(key) => format!("set {key}"),
+            None => "give `Credentials::kerberos` a pattern with *".to_owned(),
+        };
+        Err(unauthorized(format_args!(
+            "the server says that it is {claimed}, but the client expects {expected}; \
+             to allow the principal of a Router or a load balancer, {way}"
+        )))
     }
+}
+
+/// A context for the principal `target`, and its first token.
+fn initiate(target: &str) -> Result<(FreedLater<ClientCtx>, Vec<u8>)> {
+    // Acquired anew each time, which is what notices a new `kinit` and logs in again from a client keytab.
+    let ticket = acquire(None, CredUsage::Initiate).map_err(failed("no Kerberos ticket (run kinit)"))?;
+    let flags = CtxFlags::GSS_C_MUTUAL_FLAG
+        | CtxFlags::GSS_C_REPLAY_FLAG
+        | CtxFlags::GSS_C_SEQUENCE_FLAG
+        | CtxFlags::GSS_C_INTEG_FLAG
+        | CtxFlags::GSS_C_CONF_FLAG;
+    let mut context = FreedLater::new(ClientCtx::new(Some(ticket), principal(target)?, flags, Some(GSS_MECH_KRB5)));
+    let request = context.step(None, None).map_err(failed(format!("no Kerberos ticket for {target}")))?;
+    Ok((context, request.map_or_else(Vec::new, |request| request.to_vec())))
 }
 
 /// A server's own principal, whose key is in the keytab.
@@ -113,9 +144,12 @@ pub(super) struct Keytab {
 
 impl Keytab {
     pub(super) fn open(pattern: &str) -> Result<Self> {
-        let keytab = Self { principal: with_host(pattern, None)? };
-        keytab.key().map_err(|error| error.with_kind(ErrorKind::Config))?;
-        Ok(keytab)
+        let open = |principal| {
+            let keytab = Self { principal };
+            keytab.key().map(|_| keytab).map_err(|error| error.with_kind(ErrorKind::Config))
+        };
+        let host = dns_lookup::get_hostname().map_err(|error| Error::of(ErrorKind::Config, error))?;
+        first_success(principals(pattern, &ServerName { host, address: None }).map(open))
     }
 
     fn key(&self) -> Result<Cred> {
@@ -261,26 +295,36 @@ pub(super) fn default_realm() -> Option<String> {
 }
 
 fn realm_of(host: &str) -> Result<String> {
-    let mapped = host_and_realm(Some(host))?.1;
+    let mapped = host_and_realm(host)?.1;
     let realm = Some(mapped).filter(|realm| !realm.is_empty()).or_else(default_realm);
     realm.ok_or_else(|| unauthorized(format_args!("krb5.conf has no realm for {host}")))
 }
 
-/// Puts `host`, or this machine, in place of `_HOST`.
-fn with_host(pattern: &str, host: Option<&str>) -> Result<String> {
-    match pattern.split_once(&format!("/{HOST}")) {
-        Some((service, rest)) if rest.is_empty() || rest.starts_with('@') => {
-            Ok(format!("{service}/{}{rest}", host_and_realm(host)?.0))
-        }
-        _ => Ok(pattern.to_owned()),
-    }
+/// `pattern`, with each name of `server` in place of `_HOST`: Hadoop's, the one that was given, and Kerberos's own.
+///
+/// A name is looked up only when it is needed. There is at least one principal.
+fn principals<'a>(pattern: &'a str, server: &'a ServerName) -> impl Iterator<Item = String> + 'a {
+    let names: [fn(&ServerName) -> Option<String>; 3] = [
+        |server| host::canonical_name(&server.host, server.address.map(|address| address.ip())),
+        |server| Some(host::plain(&server.host)),
+        |server| Some(host_and_realm(&server.host).ok()?.0),
+    ];
+    let mut seen = HashSet::new();
+    let all = names.into_iter().filter_map(move |name| host::fill(pattern, || name(server)));
+    all.filter(move |principal| seen.insert(principal.clone()))
+}
+
+/// Stops at the first outcome that is not a final refusal. If there is none, the first refusal says the most.
+fn first_success<T>(mut outcomes: impl Iterator<Item = Result<T>>) -> Result<T> {
+    let is_refusal = |outcome: &Result<T>| outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Connect);
+    let first = outcomes.next().expect("`principals` gives at least one");
+    if is_refusal(&first) { outcomes.find(|outcome| !is_refusal(outcome)).unwrap_or(first) } else { first }
 }
 
 /// The name that Kerberos knows a host by, and its realm if `krb5.conf` maps it to one. That file also decides
 /// whether DNS is asked.
-fn host_and_realm(host: Option<&str>) -> Result<(String, String)> {
-    let service = host.map_or_else(|| "host".to_owned(), |host| format!("host@{host}"));
-    let name = canonical(&service, GSS_NT_HOSTBASED_SERVICE)?;
+fn host_and_realm(host: &str) -> Result<(String, String)> {
+    let name = canonical(&format!("host@{host}"), GSS_NT_HOSTBASED_SERVICE)?;
     let rest = name.strip_prefix("host/").unwrap_or(&name);
     let (host, realm) = rest.rsplit_once('@').unwrap_or((rest, ""));
     Ok((host.to_owned(), realm.to_owned()))
@@ -304,11 +348,15 @@ fn acquire(name: Option<&Name>, usage: CredUsage) -> Result<Cred, libgssapi::err
 }
 
 fn matches(pattern: &str, name: &str) -> bool {
-    let parts: Vec<_> = pattern.split('*').map(regex_lite::escape).collect();
-    Regex::new(&format!("^{}$", parts.join(".*"))).is_ok_and(|regex| regex.is_match(name))
+    let parts: Vec<_> = pattern.split('*').map(fancy_regex::escape).collect();
+    Regex::new(&format!("^{}$", parts.join(".*"))).is_ok_and(|regex| regex.is_match(name).unwrap_or(false))
 }
 
 /// The library keeps an error's details for the thread that got it, so they are put into words at once.
 fn failed(what: impl std::fmt::Display) -> impl FnOnce(libgssapi::error::Error) -> Error {
-    move |error| unauthorized(format_args!("{what}: {error}"))
+    move |error| {
+        let is_transient = KDC_IS_AWAY.contains(&error.minor.cast_signed());
+        let kind = if is_transient { ErrorKind::Connect } else { ErrorKind::Unauthorized };
+        Error::of(kind, format_args!("{what}: {error}"))
+    }
 }

@@ -56,6 +56,11 @@ pub trait Initiator: Send + Sync + fmt::Debug {
 
     /// Prepares an exchange, without blocking, or says why it has nothing for this server.
     fn start(&self, terms: Terms, server: &ServerName, offer: &Offer) -> Result<Box<dyn Mechanism>>;
+
+    /// Whom the process has logged in as by this means, if anyone. It may block.
+    fn principal(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
 }
 
 /// A server's means of checking a client.
@@ -131,22 +136,26 @@ impl fmt::Debug for Blocking {
     }
 }
 
+/// The outcome of work that is away, on a thread that may block.
+pub(super) struct Pending<T>(mpsc::Receiver<Result<T>>);
+
+impl<T: Send + 'static> Pending<T> {
+    pub(super) fn of(work: impl FnOnce() -> Result<T> + Send + 'static) -> (Self, Blocking) {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        // The connection may be gone by the time of the outcome.
+        (Self(receiver), Blocking(Box::new(move || drop(sender.send(work())))))
+    }
+
+    pub(super) fn finish(self) -> Result<T> {
+        self.0.try_recv().map_err(|_| unauthorized("an authentication step panicked"))?
+    }
+}
+
 /// A mechanism that is away, taking a step.
-pub(super) struct Stepping(mpsc::Receiver<(Box<dyn Mechanism>, Result<Step>)>);
+pub(super) type Stepping = Pending<(Box<dyn Mechanism>, Step)>;
 
 impl Stepping {
     pub(super) fn start(mut mechanism: Box<dyn Mechanism>, token: Bytes) -> (Self, Blocking) {
-        let (sender, receiver) = mpsc::sync_channel(1);
-        let work = move || {
-            let step = mechanism.step(&token);
-            // The connection may be gone by now.
-            let _ = sender.send((mechanism, step));
-        };
-        (Self(receiver), Blocking(Box::new(work)))
-    }
-
-    pub(super) fn finish(self) -> Result<(Box<dyn Mechanism>, Step)> {
-        let (mechanism, step) = self.0.try_recv().map_err(|_| unauthorized("an authentication step panicked"))?;
-        Ok((mechanism, step?))
+        Self::of(move || mechanism.step(&token).map(|step| (mechanism, step)))
     }
 }

@@ -19,6 +19,11 @@ pub trait Framing: Send + Sync {
         true
     }
 
+    /// Whether a server takes a caller that gives its own short name for itself. Java's takes it for a proxy user.
+    fn takes_short_names(&self) -> bool {
+        false
+    }
+
     /// What DIGEST-MD5 calls the service.
     fn digest_uri(&self) -> &'static str {
         "/default"

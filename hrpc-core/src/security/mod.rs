@@ -10,6 +10,10 @@ mod digest;
 mod freed_later;
 #[cfg(feature = "kerberos")]
 mod gssapi;
+#[cfg(feature = "kerberos")]
+pub mod host;
+#[cfg(feature = "tokens")]
+mod java_regex;
 #[expect(clippy::exhaustive_enums, clippy::exhaustive_structs, reason = "internal")]
 pub mod mechanism;
 #[expect(clippy::exhaustive_enums, clippy::exhaustive_structs, reason = "internal")]
@@ -130,6 +134,11 @@ impl std::str::FromStr for Protection {
 /// Authentication failed, for a reason that trying again does not remove.
 pub(crate) fn unauthorized(message: impl fmt::Display) -> Error {
     Error::of(ErrorKind::Unauthorized, message)
+}
+
+/// The first part of a principal, which is its user's name unless a rule says otherwise.
+pub fn first_part(principal: &str) -> &str {
+    principal.split(['/', '@']).next().unwrap_or(principal)
 }
 
 /// `[a, b]`, as Java prints a list.

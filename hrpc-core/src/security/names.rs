@@ -3,8 +3,9 @@
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use regex_lite::{Captures, Regex};
+use fancy_regex::{Captures, Regex};
 
+use super::java_regex::JavaRegex;
 use super::unauthorized;
 use crate::{Error, ErrorKind, Result};
 
@@ -13,11 +14,14 @@ use crate::{Error, ErrorKind, Result};
 /// They are parsed from Hadoop's syntax, and the first that applies wins. `DEFAULT` takes the first part of a
 /// principal of the default realm. `RULE:[n:format](regex)s/from/to/g/L` is for principals of `n` parts: it fills
 /// the format (`$0` is the realm, `$1` and `$2` are the parts), requires the regex to match all of that, substitutes,
-/// and lower-cases for `L`. Everything after `]` is optional.
+/// and lower-cases for `L`. Everything after `]` is optional. Regular expressions are Java's.
 ///
-/// A principal that no rule turns into a name without `/` and `@` is refused.
+/// A principal that no rule turns into a name without `/` and `@` is refused, except under [`mit`](Self::mit).
 #[derive(Clone, Debug)]
-pub struct NameRules(Vec<Rule>);
+pub struct NameRules {
+    rules: Vec<Rule>,
+    is_mit: bool,
+}
 
 #[derive(Clone, Debug)]
 struct Rule {
@@ -30,9 +34,9 @@ struct Rule {
 struct Pattern {
     parts: usize,
     format: String,
-    filter: Option<Regex>,
-    /// What to replace, with what, and how often; 0 is every time.
-    substitution: Option<(Regex, String, usize)>,
+    filter: Option<JavaRegex>,
+    /// What to replace, with what, and whether every time.
+    substitution: Option<(JavaRegex, String, bool)>,
 }
 
 static RULE: LazyLock<Regex> = LazyLock::new(|| {
@@ -45,10 +49,15 @@ static RULE: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// In a format: a reference to a part.
 static PARAMETER: LazyLock<Regex> = LazyLock::new(|| fixed(r"\$(\d*)"));
-/// In Java's replacement text: an escaped character, or a reference to a group.
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| fixed(r"\\(.)|\$(\d)"));
 
 impl NameRules {
+    /// These rules under Hadoop's `hadoop.security.auth_to_local.mechanism` of `mit`: a user's name may have `/` and
+    /// `@`, and a principal to which no rule applies is its own name.
+    #[must_use]
+    pub fn mit(self) -> Self {
+        Self { is_mit: true, ..self }
+    }
+
     /// The user name of `principal`. A name with neither host nor realm is already one.
     pub fn short_name(&self, principal: &str, default_realm: Option<&str>) -> Result<String> {
         let (name, realm) = principal.split_once('@').unwrap_or((principal, ""));
@@ -60,20 +69,28 @@ impl NameRules {
         if parts[1] == principal {
             return Ok(principal.to_owned());
         }
-        match self.0.iter().find_map(|rule| rule.apply(&parts, default_realm)) {
-            Some(short) if short.is_empty() || short.contains(['/', '@']) => {
+        let applied = self.rules.iter().find_map(|rule| rule.apply(&parts, default_realm).transpose()).transpose();
+        match applied.map_err(|fault| unauthorized(format_args!("auth_to_local fails on {principal}: {fault}")))? {
+            Some(short) if short.is_empty() || (short.contains(['/', '@']) && !self.is_mit) => {
                 Err(unauthorized(format_args!("auth_to_local turns {principal} into {short:?}, which is no user name")))
             }
             Some(short) => Ok(short),
+            None if self.is_mit => Ok(principal.to_owned()),
             None => Err(unauthorized(format_args!("no auth_to_local rule applies to {principal}"))),
         }
+    }
+
+    /// The user name of `principal` where the default realm is not known, and may well be its own.
+    #[doc(hidden)]
+    pub fn short_name_in_own_realm(&self, principal: &str) -> Result<String> {
+        self.short_name(principal, principal.split_once('@').map(|(_, realm)| realm))
     }
 }
 
 impl Default for NameRules {
     /// The one rule `DEFAULT`.
     fn default() -> Self {
-        Self(vec![Rule { pattern: None, lowercase: false }])
+        Self { rules: vec![Rule { pattern: None, lowercase: false }], is_mit: false }
     }
 }
 
@@ -88,56 +105,55 @@ impl FromStr for NameRules {
                 let line = rest.lines().next().unwrap_or_default();
                 Error::of(ErrorKind::Config, format_args!("invalid auth_to_local rule at `{line}`: {fault}"))
             };
-            let found = RULE.captures(rest).ok_or_else(|| invalid("expected DEFAULT or RULE:[n:format]"))?;
+            let found =
+                RULE.captures(rest).ok().flatten().ok_or_else(|| invalid("expected DEFAULT or RULE:[n:format]"))?;
             let pattern = found.name("parts").map(|_| Pattern::new(&found)).transpose();
-            let pattern = pattern.map_err(|fault| invalid(&fault.to_string()))?;
+            let pattern = pattern.map_err(|fault| invalid(&fault))?;
             rules.push(Rule { pattern, lowercase: found.name("lowercase").is_some() });
             rest = &rest[found[0].len()..];
         }
-        Ok(Self(rules))
+        Ok(Self { rules, is_mit: false })
     }
 }
 
 impl Rule {
-    fn apply(&self, parts: &[&str], default_realm: Option<&str>) -> Option<String> {
+    fn apply(&self, parts: &[&str], default_realm: Option<&str>) -> Result<Option<String>, String> {
         let Some(pattern) = &self.pattern else {
             // Hadoop ignores an `L` after `DEFAULT`.
-            return (Some(parts[0]) == default_realm).then(|| parts[1].to_owned());
+            return Ok((Some(parts[0]) == default_realm).then(|| parts[1].to_owned()));
         };
-        pattern.apply(parts).map(|name| if self.lowercase { name.to_lowercase() } else { name })
+        Ok(pattern.apply(parts)?.map(|name| if self.lowercase { name.to_lowercase() } else { name }))
     }
 }
 
 impl Pattern {
-    fn new(rule: &Captures<'_>) -> Result<Self, Box<dyn std::error::Error>> {
-        let (parts, format) = (rule["parts"].parse()?, rule["format"].to_owned());
-        if let Some(bad) = PARAMETER.captures_iter(&format).find(|it| !it[1].parse().is_ok_and(|n: usize| n <= parts)) {
-            return Err(format!("there is no part {}", &bad[0]).into());
+    fn new(rule: &Captures<'_, str>) -> Result<Self, String> {
+        let parts = rule["parts"].parse().map_err(|_| format!("no principal has {} parts", &rule["parts"]))?;
+        let mut parameters = PARAMETER.captures_iter(&rule["format"]).flatten();
+        if let Some(bad) = parameters.find(|it| !it[1].parse().is_ok_and(|n: usize| n <= parts)) {
+            return Err(format!("there is no part {}", &bad[0]));
         }
-        let filter = rule.name("filter").map(|filter| Regex::new(&format!("^(?:{})$", filter.as_str()))).transpose()?;
-        let substitution = rule.name("from").map(|from| Regex::new(from.as_str())).transpose()?.map(|from| {
-            let to = ESCAPE.replace_all(&rule["to"], |found: &Captures<'_>| match found.get(1) {
-                Some(escaped) => escaped.as_str().replace('$', "$$"),
-                None => format!("${{{}}}", &found[2]),
-            });
-            (from, to.into_owned(), usize::from(rule.name("all").is_none()))
-        });
-        Ok(Self { parts, format, filter, substitution })
+        let filter = rule.name("filter").map(|filter| JavaRegex::whole(filter.as_str())).transpose()?;
+        let from = rule.name("from").map(|from| JavaRegex::new(from.as_str())).transpose()?;
+        let substitution = from.map(|from| (from, rule["to"].to_owned(), rule.name("all").is_some()));
+        Ok(Self { parts, format: rule["format"].to_owned(), filter, substitution })
     }
 
-    fn apply(&self, parts: &[&str]) -> Option<String> {
+    fn apply(&self, parts: &[&str]) -> Result<Option<String>, String> {
         if parts.len() - 1 != self.parts {
-            return None;
+            return Ok(None);
         }
-        let part = |found: &Captures<'_>| found[1].parse().map_or("", |index: usize| parts[index]);
+        let part = |found: &Captures<'_, str>| found[1].parse().map_or("", |index: usize| parts[index]);
         let name = PARAMETER.replace_all(&self.format, part);
-        if self.filter.as_ref().is_some_and(|filter| !filter.is_match(&name)) {
-            return None;
+        if let Some(filter) = &self.filter
+            && !filter.is_match(&name)?
+        {
+            return Ok(None);
         }
-        Some(match &self.substitution {
-            Some((from, to, count)) => from.replacen(&name, *count, to.as_str()).into_owned(),
-            None => name.into_owned(),
-        })
+        match &self.substitution {
+            Some((from, to, all)) => from.replace(&name, to, *all).map(Some),
+            None => Ok(Some(name.into_owned())),
+        }
     }
 }
 

@@ -9,14 +9,36 @@ use crate::server::Access;
 
 const PROXY_USER: &str = "hadoop.proxyuser.";
 const DEFAULT_ACL: &str = "security.service.authorization.default.acl";
+/// The protocols that Hadoop keeps for one principal, by the key of their ACL and the key of that principal.
+const CLIENT_PRINCIPALS: [(&str, &str); 6] = [
+    ("security.datanode.protocol.acl", "dfs.datanode.kerberos.principal"),
+    ("security.datanode.lifeline.protocol.acl", "dfs.datanode.kerberos.principal"),
+    ("security.inter.datanode.protocol.acl", "dfs.datanode.kerberos.principal"),
+    ("security.qjournal.service.protocol.acl", "dfs.namenode.kerberos.principal"),
+    ("security.interqjournal.service.protocol.acl", "dfs.journalnode.kerberos.principal"),
+    ("security.resourcetracker.protocol.acl", "yarn.nodemanager.principal"),
+];
 
 impl HadoopConf {
     /// The proxy users under `hadoop.proxyuser`, and, if `hadoop.security.authorization` is on, the service ACLs.
     ///
     /// `services` pairs each protocol's name on the wire with its key, such as `security.client.protocol.acl`. Those
     /// keys are in `hadoop-policy.xml`, so add that [`with_file`](Self::with_file) first.
+    ///
+    /// On a secure cluster, a protocol that Hadoop keeps for DataNodes, NameNodes, JournalNodes or NodeManagers admits
+    /// only their [principal](Access::client_principal). It is known by the key of its ACL.
     pub fn access(&self, services: &[(&str, &str)]) -> Result<Access> {
+        self.access_with_clients(services, &[])
+    }
+
+    /// As [`access`](Self::access). `clients` pairs protocols with the key of the one principal that may call each,
+    /// such as `dfs.datanode.kerberos.principal`. Each of those keys must be set.
+    pub fn access_with_clients(&self, services: &[(&str, &str)], clients: &[(&str, &str)]) -> Result<Access> {
         let mut access = Access::new();
+        #[cfg(feature = "tokens")]
+        {
+            access.auth_to_local = self.stated_name_rules();
+        }
         let real_users = self.settings.keys().filter_map(|key| key.strip_prefix(PROXY_USER)?.rsplit_once('.'));
         for real in BTreeSet::from_iter(real_users.map(|(real, _)| real)) {
             let list = |ending| self.get_list(&format!("{PROXY_USER}{real}.{ending}")).map(|items| items.join(","));
@@ -35,6 +57,20 @@ impl HadoopConf {
             self.refuse_host_lists(key)?;
             access = access.allow(protocol, self.acl(key, "")?.unwrap_or_else(|| "*".into()));
             access = access.block(protocol, self.acl(key, ".blocked")?.unwrap_or_default());
+        }
+        if !self.is_secure()? {
+            return Ok(access);
+        }
+        for &(protocol, key) in clients {
+            access = access.client_principal(protocol, self.require(key, |text| Ok(text.to_owned()))?);
+        }
+        for &(protocol, acl_key) in services.iter().filter(|(name, _)| clients.iter().all(|(own, _)| own != name)) {
+            // Hadoop makes no check while the key is unset.
+            if let Some((_, key)) = CLIENT_PRINCIPALS.iter().find(|(known, _)| *known == acl_key)
+                && let Some(principal) = self.get(key)?
+            {
+                access = access.client_principal(protocol, principal);
+            }
         }
         Ok(access)
     }

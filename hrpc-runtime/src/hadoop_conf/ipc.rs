@@ -18,7 +18,7 @@ impl HadoopConf {
     /// give the builder [`credentials`](Self::credentials) with that service's principal or tokens.
     pub fn client_builder(&self) -> Result<ClientBuilder> {
         let mut builder = ClientBuilder::default();
-        if let Some(name) = self.env.get("HADOOP_PROXY_USER").filter(|name| !name.is_empty()) {
+        if let Some(name) = self.proxy_user() {
             builder = builder.user(User::new(name).via(login_user().name()));
         }
         if self.is_secure()? {
@@ -50,6 +50,10 @@ impl HadoopConf {
             builder = builder.retry(RetryPolicy::fixed(retries.unwrap_or(10), pause));
         }
         Ok(builder)
+    }
+
+    pub(super) fn proxy_user(&self) -> Option<&String> {
+        self.env.get("HADOOP_PROXY_USER").filter(|name| !name.is_empty())
     }
 
     /// With no limit of its own and no pings, a Hadoop call ends when a ping would have been due.

@@ -1,6 +1,7 @@
 //! The settings in `HADOOP_CONF_DIR`, read as Hadoop's `Configuration` reads them.
 
 mod access;
+mod file_system;
 mod ipc;
 mod namenode;
 mod security;
@@ -48,12 +49,21 @@ struct Place {
 }
 
 impl HadoopConf {
-    /// Reads the folder that `HADOOP_CONF_DIR` names. Without that variable, no key is set.
+    /// Reads the folder that `HADOOP_CONF_DIR` names, or else `etc/hadoop` in `HADOOP_HOME`, as Hadoop's scripts do.
+    /// With neither, no key is set.
     pub fn from_env() -> Result<Self> {
-        match env::var_os("HADOOP_CONF_DIR").filter(|dir| !dir.is_empty()) {
-            Some(dir) => Self::from_dir(dir).map_err(|error| error.context("HADOOP_CONF_DIR")),
-            None => Ok(Self::empty()),
+        let folder = |variable| env::var_os(variable).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        if let Some(dir) = folder("HADOOP_CONF_DIR") {
+            return Self::from_dir(dir).map_err(|error| error.context("HADOOP_CONF_DIR"));
         }
+        // These are the variable's older name, and Hadoop 1's layout.
+        let Some(home) = folder("HADOOP_HOME").or_else(|| folder("HADOOP_PREFIX")) else { return Ok(Self::empty()) };
+        let dir = home.join(if home.join("conf/hadoop-env.sh").exists() { "conf" } else { "etc/hadoop" });
+        // The variable is often set only for Hadoop's native libraries.
+        if SITE_FILES.iter().all(|name| dir.join(name).try_exists().is_ok_and(|exists| !exists)) {
+            return Ok(Self::empty());
+        }
+        Self::from_dir(dir).map_err(|error| error.context("HADOOP_HOME"))
     }
 
     /// Reads `core-site.xml` and then `hdfs-site.xml` in `dir`. One of the two may be missing.
@@ -147,7 +157,7 @@ impl HadoopConf {
         let files: Vec<_> = self.files.iter().map(|file| file.display().to_string()).collect();
         match self.setting(key) {
             Some(setting) => format!("at {}", setting.place),
-            None if files.is_empty() => "(HADOOP_CONF_DIR is not set)".to_owned(),
+            None if files.is_empty() => "(HADOOP_CONF_DIR is not set, and no HADOOP_HOME has settings)".to_owned(),
             None => format!("in {}", files.join(" or ")),
         }
     }

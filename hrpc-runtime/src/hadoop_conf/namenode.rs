@@ -1,96 +1,99 @@
-//! From the name of a file system to its NameNodes, and to how a client fails over between them.
+//! The NameNodes of a file system, and how a client fails over between them.
 
+use std::net::ToSocketAddrs;
 use std::time::Duration;
 
 use hrpc_core::Result;
-use hrpc_core::printable::Printable;
 
-use super::{HadoopConf, invalid};
+use super::file_system::{Target, server, simple_name};
+use super::{HadoopConf, value};
 use crate::client::{ClientBuilder, RetryPolicy};
 use crate::transport::Address;
 
-const DEFAULT_FS: &str = "fs.defaultFS";
-const NAMESERVICES: &str = "dfs.nameservices";
-const DEFAULT_PORT: &str = "8020";
-
-/// What the name of a file system stands for.
-enum Target {
-    Server(Address),
-    Nameservice(String),
-}
+const ADDRESS: &str = "dfs.namenode.rpc-address";
 
 impl HadoopConf {
     /// The builder and the address for calling a file system's NameNode, or whichever of them is active.
     ///
-    /// `name` is a nameservice, `host:port`, or an `hdfs://` URL whose path is ignored.
+    /// `name` is a nameservice, `host:port`, or an `hdfs://` URL whose path is ignored. For a nameservice with
+    /// `dfs.client.failover.resolve-needed`, this blocks while it asks DNS.
     pub fn namenode(&self, name: &str) -> Result<(ClientBuilder, Address)> {
-        if name.trim().get(.."hdfs:///".len()).is_some_and(|start| start.eq_ignore_ascii_case("hdfs:///")) {
-            return self.default_namenode();
-        }
-        self.client_of(self.target(name.trim(), &self.get_list(NAMESERVICES)?).map_err(invalid)?)
+        self.client_of(self.target(name.trim())?)
     }
 
     /// As [`namenode`](Self::namenode), for the file system that `fs.defaultFS` names.
     pub fn default_namenode(&self) -> Result<(ClientBuilder, Address)> {
-        let nameservices = self.get_list(NAMESERVICES)?;
-        self.client_of(self.require(DEFAULT_FS, |name| {
-            // Hadoop reads a bare name here as a URL.
-            let url = if name.contains('/') { name.to_owned() } else { format!("hdfs://{name}") };
-            self.target(&url, &nameservices)
-        })?)
-    }
-
-    fn target(&self, name: &str, nameservices: &[String]) -> Result<Target, String> {
-        let (is_url, authority) = match name.split_once("://") {
-            None => (false, name),
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("hdfs") => {
-                let authority = rest.split_once('/').map_or(rest, |(authority, _)| authority);
-                (true, authority.rsplit_once('@').map_or(authority, |(_, host)| host))
-            }
-            Some((scheme, _)) => return Err(format!("only hdfs:// has a NameNode, not {}://", Printable(scheme))),
-        };
-        let (host, port) = match authority.rsplit_once(':') {
-            Some((host, port)) if !authority.ends_with(']') => (host, Some(port)),
-            _ => (authority, None),
-        };
-        let has = |key: &str| self.setting(&format!("{key}.{host}")).is_some();
-        let is_listed = nameservices.iter().any(|listed| listed == host);
-        let is_logical = has("dfs.ha.namenodes") || has("dfs.client.failover.proxy.provider");
-        match port {
-            None if is_listed => Ok(Target::Nameservice(host.to_owned())),
-            // Hadoop's own tools add the default port to a nameservice.
-            Some(DEFAULT_PORT) if is_listed && is_logical => Ok(Target::Nameservice(host.to_owned())),
-            Some(_) => server(authority).map(Target::Server),
-            None if is_url && !is_logical => server(&format!("{host}:{DEFAULT_PORT}")).map(Target::Server),
-            None => Err(format!(
-                "\"{}\" has no port, and {NAMESERVICES} does not list it {}",
-                Printable(host),
-                self.whereabouts(NAMESERVICES)
-            )),
-        }
+        self.client_of(self.default_target()?)
     }
 
     fn client_of(&self, target: Target) -> Result<(ClientBuilder, Address)> {
         let service = match target {
             Target::Server(address) => return Ok((self.namenode_builder(None)?, address)),
+            Target::VirtualIp(address) => {
+                return Ok((self.with_failover(self.namenode_builder(None)?)?, Address::failover([address])));
+            }
             Target::Nameservice(service) => service,
         };
         let builder = self.namenode_builder(Some(&service))?;
-        let address_of = |suffix: &str| self.require(&format!("dfs.namenode.rpc-address.{suffix}"), server);
-        let list = format!("dfs.ha.namenodes.{service}");
-        let nodes = self.get_list(&list)?;
-        if nodes.is_empty() {
-            let alone = address_of(&service).map_err(|error| error.context(format_args!("{list} names no NameNode")));
-            return Ok((builder, alone?));
+        let mut servers = self.listed_namenodes(&service)?;
+        let is_discovered = self.discover(&service, &mut servers)?;
+        if !is_discovered && self.get_list(&format!("dfs.ha.namenodes.{service}"))?.is_empty() {
+            return Ok((builder, servers.remove(0)));
         }
-        self.refuse_discovery(&service)?;
-        let mut servers =
-            nodes.iter().map(|node| address_of(&format!("{service}.{node}"))).collect::<Result<Vec<_>>>()?;
         let random = "dfs.client.failover.random.order";
-        if self.get_bool(&format!("{random}.{service}"))?.or(self.get_bool(random)?) == Some(true) {
+        if self.get_bool(&format!("{random}.{service}"))?.or(self.get_bool(random)?).unwrap_or(is_discovered) {
             fastrand::shuffle(&mut servers);
         }
         Ok((self.with_failover(builder)?, Address::failover(servers)))
+    }
+
+    /// At least one. As in Hadoop, an id without an address is left out.
+    fn listed_namenodes(&self, service: &str) -> Result<Vec<Address>> {
+        let list = format!("dfs.ha.namenodes.{service}");
+        let mut suffixes: Vec<_> = self.get_list(&list)?.iter().map(|node| format!("{service}.{node}")).collect();
+        let complaint = if suffixes.is_empty() { "no NameNode" } else { "no NameNode that has an address" };
+        if suffixes.is_empty() {
+            suffixes.push(service.to_owned());
+        }
+        let servers = suffixes.iter().filter_map(|suffix| self.rpc_address(suffix).transpose());
+        let servers = servers.collect::<Result<Vec<_>>>()?;
+        if servers.is_empty() {
+            let missing = self.missing(&format!("{ADDRESS}.{}", suffixes[0]));
+            return Err(missing.context(format_args!("{list} names {complaint}")));
+        }
+        Ok(servers)
+    }
+
+    /// Clients are given an auxiliary port to get another level of protection, or through a firewall.
+    fn rpc_address(&self, suffix: &str) -> Result<Option<Address>> {
+        let Some(address) = self.parse(&format!("{ADDRESS}.{suffix}"), server)? else { return Ok(None) };
+        let on_first_port = |ports: &str| match (value::list(ports).first(), address.host_and_port()) {
+            (Some(port), Some((host, _))) if host.contains(':') => server(&format!("[{host}]:{port}")),
+            (Some(port), Some((host, _))) => server(&format!("{host}:{port}")),
+            _ => Ok(address.clone()),
+        };
+        Ok(self.parse(&format!("{ADDRESS}.auxiliary-ports.{suffix}"), on_first_port)?.or(Some(address)))
+    }
+
+    /// Replaces each name by all its addresses, if the nameservice asks for that, and says whether it does.
+    fn discover(&self, service: &str, servers: &mut Vec<Address>) -> Result<bool> {
+        let key = format!("dfs.client.failover.resolve-needed.{service}");
+        if self.get_bool(&key)? != Some(true) {
+            return Ok(false);
+        }
+        self.parse(&format!("dfs.client.failover.resolver.impl.{service}"), |class| match simple_name(class) {
+            "DNSDomainNameResolver" => Ok(()),
+            _ => Err(format!("hrpc finds NameNodes through DNS alone, and not through {class:?}")),
+        })?;
+        for (host, port) in std::mem::take(servers).iter().filter_map(Address::host_and_port) {
+            let found = (&*host, port).to_socket_addrs();
+            for address in found.map_err(|error| self.blame(&key, format_args!("cannot look {host} up: {error}")))? {
+                if !servers.contains(&address.into()) {
+                    servers.push(address.into());
+                }
+            }
+        }
+        Ok(true)
     }
 
     fn namenode_builder(&self, nameservice: Option<&str>) -> Result<ClientBuilder> {
@@ -99,15 +102,6 @@ impl HadoopConf {
             Some(credentials) => builder.credentials(credentials),
             None => builder,
         })
-    }
-
-    /// There one name stands for all NameNodes. Taken for one server, it would stay with a standby.
-    fn refuse_discovery(&self, service: &str) -> Result<()> {
-        let key = format!("dfs.client.failover.resolve-needed.{service}");
-        if self.get_bool(&key)? == Some(true) {
-            return Err(self.blame(&key, "NameNodes are not discovered through DNS; list each of them"));
-        }
-        Ok(())
     }
 
     fn with_failover(&self, mut builder: ClientBuilder) -> Result<ClientBuilder> {
@@ -130,9 +124,4 @@ impl HadoopConf {
             .connect_retries(dials, self.connect_pause()?.unwrap_or(Duration::from_secs(1)))
             .retry(RetryPolicy::exponential(retries, first, longest)))
     }
-}
-
-fn server(text: &str) -> Result<Address, String> {
-    let address = Address::from(text);
-    if address.host_and_port().is_some() { Ok(address) } else { Err(address.unusable().to_string()) }
 }

@@ -1,13 +1,15 @@
 //! The keys that say how a client authenticates.
 
 use hrpc_core::Result;
-#[cfg(feature = "tokens")]
-use hrpc_core::security::token::{Token, Tokens};
 use hrpc_core::security::{Credentials, Protection};
+#[cfg(feature = "tokens")]
+use hrpc_core::security::{NameRules, token::Token, token::Tokens};
 
 use super::{HadoopConf, value};
 
 const AUTHENTICATION: &str = "hadoop.security.authentication";
+#[cfg(feature = "tokens")]
+const NAME_RULES: &str = "hadoop.security.auth_to_local";
 
 impl HadoopConf {
     /// Credentials that accept the cluster's levels of protection, and go on without security only where it allows
@@ -17,7 +19,34 @@ impl HadoopConf {
             self.parse("hadoop.rpc.protection", |text| value::list(text).iter().map(|it| level(it)).collect())?;
         let levels = levels.filter(|levels: &Vec<_>| !levels.is_empty()).unwrap_or(vec![Protection::Authentication]);
         let may_fall_back = self.get_bool("ipc.client.fallback-to-simple-auth-allowed")?.unwrap_or(false);
-        Ok(Credentials::new().protection(levels).allow_simple(may_fall_back || !self.is_secure()?))
+        let mut credentials = Credentials::new().protection(levels).allow_simple(may_fall_back || !self.is_secure()?);
+        if self.proxy_user().is_some() {
+            credentials = credentials.principal_as_real_user();
+        }
+        #[cfg(feature = "tokens")]
+        if let Some(rules) = self.stated_name_rules() {
+            credentials = credentials.auth_to_local(rules);
+        }
+        Ok(credentials)
+    }
+
+    /// The rules of `hadoop.security.auth_to_local` under their `mechanism`, for a server's `Authenticator`.
+    #[cfg(feature = "tokens")]
+    pub fn auth_to_local(&self) -> Result<NameRules> {
+        let rules = self.parse(NAME_RULES, |text| text.parse().map_err(|error: hrpc_core::Error| error.to_string()))?;
+        let rules: NameRules = rules.unwrap_or_default();
+        let is_mit = self.parse(&format!("{NAME_RULES}.mechanism"), |text| match &*text.to_ascii_lowercase() {
+            "hadoop" => Ok(false),
+            "mit" => Ok(true),
+            _ => Err(format!("{text:?} is neither hadoop nor mit")),
+        })?;
+        Ok(if is_mit == Some(true) { rules.mit() } else { rules })
+    }
+
+    /// For those who can do with a principal's first part, and so need not fail on a rule that is the servers' affair.
+    #[cfg(feature = "tokens")]
+    pub(super) fn stated_name_rules(&self) -> Option<NameRules> {
+        self.setting(NAME_RULES).and_then(|_| self.auth_to_local().ok())
     }
 
     pub(super) fn is_secure(&self) -> Result<bool> {
@@ -80,7 +109,8 @@ impl HadoopConf {
     #[cfg(feature = "kerberos")]
     fn with_ticket(&self, credentials: Credentials) -> Result<Result<Credentials>> {
         const PRINCIPAL: &str = "dfs.namenode.kerberos.principal";
-        let pattern = self.parse("dfs.namenode.kerberos.principal.pattern", |text| {
+        let pattern_key = format!("{PRINCIPAL}.pattern");
+        let pattern = self.parse(&pattern_key, |text| {
             if text.contains(['?', '[', '{', '\\']) {
                 return Err(format!("{text:?} has a wildcard other than *"));
             }
@@ -88,7 +118,7 @@ impl HadoopConf {
         })?;
         let principal = [pattern, self.get(PRINCIPAL)?].into_iter().flatten().find(|text| !text.is_empty());
         Ok(principal
-            .map(|principal| credentials.kerberos(principal))
+            .map(|principal| credentials.configured_kerberos(principal, pattern_key))
             .ok_or_else(|| self.blame(PRINCIPAL, "it is empty")))
     }
 

@@ -9,6 +9,7 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
 use hrpc_core::error::{Error, Result};
 use percent_encoding::percent_decode_str;
 use xml::attribute::OwnedAttribute;
@@ -64,13 +65,16 @@ struct Draft {
 impl Loader<'_> {
     fn load(&mut self, file: Arc<Path>) -> Result<()> {
         let bytes = self.contents(&file).map_err(|error| invalid(format_args!("{}: {error}", file.display())))?;
+        let text = decode(&bytes, &file)?;
         let mut reader = ParserConfig::new()
+            .override_encoding(Some(xml::Encoding::Utf8))
+            .ignore_invalid_encoding_declarations(true)
             .allow_multiple_root_elements(false)
             .whitespace_to_characters(true)
             .cdata_to_characters(true)
             .max_attribute_length(MAX_BYTES)
             .max_data_length(MAX_BYTES)
-            .create_reader(&bytes[..]);
+            .create_reader(text.as_bytes());
         self.open.push(file.clone());
         let (mut draft, mut nesting) = (Draft::default(), 0);
         loop {
@@ -177,6 +181,23 @@ impl Loader<'_> {
             Ok(())
         }
     }
+}
+
+/// The text of a file, in the encoding that its byte order mark or else its declaration names.
+fn decode(bytes: &[u8], file: &Arc<Path>) -> Result<String> {
+    let fault = |line, why: String| invalid(why).context(Place { file: file.clone(), line });
+    let encoding = match ParserConfig::new().ignore_invalid_encoding_declarations(true).create_reader(bytes).next() {
+        Ok(XmlEvent::StartDocument { encoding, .. }) => Encoding::for_label_no_replacement(encoding.as_bytes())
+            .ok_or_else(|| fault(1, format!("the encoding {encoding:?} is unknown; save the file as UTF-8")))?,
+        _ => UTF_8,
+    };
+    let mut decoder = encoding.new_decoder();
+    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+    if decoder.decode_to_string_without_replacement(bytes, &mut text, true).0 != DecoderResult::InputEmpty {
+        let (line, name) = (text.matches('\n').count() as u64 + 1, decoder.encoding().name());
+        return Err(fault(line, format!("this is not {name}; name the file's encoding in its XML declaration")));
+    }
+    Ok(text)
 }
 
 fn path_of(href: &str) -> Result<PathBuf> {

@@ -3,6 +3,7 @@
 #[path = "../../../tests/hadoop_conf/cases.rs"]
 mod cases;
 
+use std::fmt::Debug;
 use std::path::Path;
 
 use cases::{Case, Read, include, set};
@@ -15,7 +16,7 @@ fn probe() -> Process {
     Peer::new("hadoop-3.5.0", &["configuration"]).java().arg("probe.ConfigurationProbe").start()
 }
 
-fn ask(java: &mut Process, dir: &Path, read: Read, key: &str) -> String {
+fn ask(java: &mut Process, dir: &Path, read: impl Debug, key: &str) -> String {
     java.send(&format!("{}\t{read:?}\t{key}", dir.display()));
     String::from_utf8(hex::decode(java.wait_for("answer ")).unwrap()).unwrap()
 }
@@ -30,6 +31,23 @@ fn hadoop_gives_the_answers_that_the_plain_tests_expect() {
             assert_eq!(ask(&mut java, dir.path(), read, key), expected, "{}: {key}", case.name);
         }
     }
+}
+
+#[test]
+fn the_protocols_of_hdfs_are_kept_for_the_principals_that_java_names() {
+    let dir = scratch();
+    let services = ask(&mut probe(), dir.path(), format_args!("ClientPrincipals"), "all");
+    let services: Vec<_> = services.split(' ').map(|service| service.split_once('=').unwrap()).collect();
+    let mut settings =
+        set("hadoop.security.authentication", "kerberos") + &set("hadoop.security.authorization", "true");
+    settings.extend(services.iter().map(|(acl, client)| set(acl, "*") + &set(client, &format!("holder of {client}"))));
+    Case::new("a secure cluster").core(&settings).write(dir.path());
+    let conf = hrpc::HadoopConf::from_dir(dir.path()).unwrap();
+    let differs = |(acl, client): &&(&str, &str)| {
+        let access = format!("{:?}", conf.access(&[("P", acl)]).unwrap());
+        access.split_once("holder of ").map_or("", |(_, rest)| rest.split('"').next().unwrap()) != *client
+    };
+    assert_eq!(services.iter().filter(differs).collect::<Vec<_>>(), [&("", ""); 0]);
 }
 
 #[test]

@@ -136,8 +136,11 @@ impl Tokens {
     }
 
     /// The token of `kind` for `service`. Of several delegation tokens, it is the one that can live longest.
+    ///
+    /// A token whose service is a list with commas, as under YARN's HA, is for each of those.
     pub fn find(&self, kind: &str, service: &str) -> Option<&Token> {
-        let fitting = self.iter().filter(|token| token.kind == kind && token.service == service);
+        let is_for = |list: &str| list == service || list.split(',').any(|item| item.trim() == service);
+        let fitting = self.iter().filter(|token| token.kind == kind && is_for(&token.service));
         fitting.max_by_key(|token| token.delegation().map(|delegation| delegation.max_date))
     }
 

@@ -14,6 +14,7 @@ pub use delegation::Delegation;
 pub use file::Tokens;
 use subtle::ConstantTimeEq;
 
+use super::NameRules;
 use crate::reader::Reader;
 use crate::user::User;
 use crate::writable::{Count, Writable};
@@ -43,6 +44,10 @@ pub trait SecretManager: Send + Sync + 'static {
 
     /// Whom calls run as, now that the caller has proved to know the password.
     fn user(&self, identifier: &[u8]) -> Result<User>;
+
+    /// Tells it how its `Authenticator` turns principals into user names.
+    #[doc(hidden)]
+    fn set_name_rules(&self, _rules: &NameRules, _default_realm: Option<&str>) {}
 }
 
 impl<M: SecretManager + ?Sized> SecretManager for Arc<M> {
@@ -52,6 +57,10 @@ impl<M: SecretManager + ?Sized> SecretManager for Arc<M> {
 
     fn user(&self, identifier: &[u8]) -> Result<User> {
         M::user(self, identifier)
+    }
+
+    fn set_name_rules(&self, rules: &NameRules, default_realm: Option<&str>) {
+        M::set_name_rules(self, rules, default_realm);
     }
 }
 

@@ -2,13 +2,18 @@
 
 use std::collections::HashSet;
 
-use hrpc_core::user::User;
-
 use super::items;
 
 pub(super) enum Acl {
     Everyone,
     Named { users: HashSet<String>, groups: HashSet<String> },
+}
+
+/// Every name under which a rule may know a caller. A principal that was not proved goes by its short name too.
+pub(super) struct Names {
+    pub user: Vec<String>,
+    pub real_user: Vec<String>,
+    pub groups: Vec<String>,
 }
 
 impl Acl {
@@ -28,12 +33,12 @@ impl Acl {
         Ok(Self::Named { users, groups })
     }
 
-    pub(super) fn has(&self, user: Option<&User>) -> bool {
+    pub(super) fn has(&self, caller: Option<&Names>) -> bool {
         let Self::Named { users, groups } = self else { return true };
-        user.is_some_and(|user| {
-            (users.contains(user.name()) && !user.name().starts_with('~'))
-                || user.real_name().is_some_and(|real| users.contains(&format!("~{real}")))
-                || user.groups().iter().any(|group| groups.contains(group))
+        caller.is_some_and(|caller| {
+            caller.user.iter().any(|name| users.contains(name) && !name.starts_with('~'))
+                || caller.real_user.iter().any(|real| users.contains(&format!("~{real}")))
+                || caller.groups.iter().any(|group| groups.contains(group))
         })
     }
 

@@ -3,6 +3,7 @@
 mod acl;
 mod hosts;
 mod policy;
+mod principals;
 mod services;
 
 use std::collections::HashMap;
@@ -26,7 +27,11 @@ pub struct Access {
     allowed: Vec<(String, String)>,
     blocked: Vec<(String, String)>,
     proxy_users: Vec<(String, (String, String))>,
+    client_principals: Vec<(String, String)>,
     groups: Option<GroupMapping>,
+    /// How principals that callers merely claim are shortened. By default, to their first part.
+    #[cfg(feature = "tokens")]
+    pub(crate) auth_to_local: Option<hrpc_core::security::NameRules>,
     #[cfg(feature = "tls")]
     users_from_certificates: bool,
 }
@@ -49,6 +54,13 @@ impl Access {
     /// protocols that have no such list.
     pub fn block(mut self, protocol: impl Into<String>, acl: impl Into<String>) -> Self {
         self.blocked.push((protocol.into(), acl.into()));
+        self
+    }
+
+    /// Lets only the holder of `principal` call `protocol`, and only if the ACLs allow it too: the `clientPrincipal`
+    /// of Hadoop's `@KerberosInfo`. In `dn/_HOST@EXAMPLE.COM`, `_HOST` is the name of the caller's address in DNS.
+    pub fn client_principal(mut self, protocol: impl Into<String>, principal: impl Into<String>) -> Self {
+        self.client_principals.push((protocol.into(), principal.into()));
         self
     }
 
@@ -94,6 +106,7 @@ impl fmt::Debug for Access {
             .field("allowed", &self.allowed)
             .field("blocked", &self.blocked)
             .field("proxy_users", &self.proxy_users)
+            .field("client_principals", &self.client_principals)
             .finish_non_exhaustive()
     }
 }

@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use hrpc_core::catalog::Catalog;
 use hrpc_core::dialect::Caller;
-use hrpc_core::security::AuthMethod;
+use hrpc_core::security::{AuthMethod, first_part};
 use hrpc_core::user::User;
 use hrpc_core::{Error, Result};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::acl::Acl;
+use super::acl::{Acl, Names};
 use super::hosts::Hosts;
 use super::services::{Claimant, Permits, ServiceAcls};
-use super::{Access, parse_rules};
+use super::{Access, parse_rules, principals};
 use crate::transport::Peer;
 
 /// An [`Access`] that has been checked against what a server serves.
@@ -66,12 +66,11 @@ impl Policy {
     }
 
     pub(in crate::server) async fn admit(self: Arc<Self>, mut caller: Caller, peer: Peer) -> Result<Admitted> {
-        let is_believed = !self.expects_proof || caller.authentication.method() != AuthMethod::Simple;
         let limit = self.lookup_timeout;
-        timeout(limit, self.vet(&mut caller, &peer, is_believed)).await.unwrap_or_else(|_| {
+        let claimant = timeout(limit, self.vet(&mut caller, &peer)).await.unwrap_or_else(|_| {
             Err(Error::unauthorized(format_args!("looking up the caller's groups or host took over {limit:?}")))
         })?;
-        let permits = self.services.clone().permits(Claimant { user: caller.user.clone(), is_believed });
+        let permits = self.services.clone().permits(claimant);
         permits.check_connection(caller.protocol.as_deref())?;
         Ok(Admitted { caller, permits: Some(Box::new(permits)) })
     }
@@ -92,20 +91,59 @@ impl Policy {
     }
 
     /// Replaces any groups that the caller claims by the mapping's, and refuses an impersonation that has no rule.
-    async fn vet(&self, caller: &mut Caller, peer: &Peer, is_believed: bool) -> Result<()> {
+    async fn vet(&self, caller: &mut Caller, peer: &Peer) -> Result<Claimant> {
+        let is_believed = !self.expects_proof || caller.authentication.method() != AuthMethod::Simple;
+        let mut names = None;
         if let Some(user) = caller.user.take() {
-            let groups = if is_believed { self.groups_of(user.name()).await? } else { Vec::new() };
-            caller.user = Some(user.with_groups(groups));
+            let own = self.spellings(user.name());
+            let groups = if is_believed { self.groups_of_any(&own).await? } else { Vec::new() };
+            let real_user = user.real_name().map_or_else(Vec::new, |real| self.spellings(real));
+            caller.user = Some(user.with_groups(&groups));
+            names = Some(Names { user: own, real_user, groups });
         }
-        let Some((user, real)) = impersonation(caller) else { return Ok(()) };
-        let rule = self.proxy_users.get(real).filter(|(acl, _)| is_believed && acl.has(Some(user)));
-        let (_, hosts) = rule.ok_or_else(|| not_allowed(user, real))?;
         let address = peer.socket_addr().map(|address| address.ip());
-        if hosts.has(address).await {
-            return Ok(());
+        if let Some((user, real)) = impersonation(caller) {
+            let rule = names.iter().flat_map(|names| &names.real_user).find_map(|real| self.proxy_users.get(real));
+            let rule = rule.filter(|(acl, _)| is_believed && acl.has(names.as_ref()));
+            let (_, hosts) = rule.ok_or_else(|| not_allowed(user, real))?;
+            if !hosts.has(address).await {
+                let place = address.map_or_else(|| peer.to_string(), |address| format!("IP {address}"));
+                return Err(Error::unauthorized(format!(
+                    "Unauthorized connection for super-user: {real} from {place}"
+                )));
+            }
         }
-        let place = address.map_or_else(|| peer.to_string(), |address| format!("IP {address}"));
-        Err(Error::unauthorized(format_args!("Unauthorized connection for super-user: {real} from {place}")))
+        let unmet_principals = principals::unmet(&self.services.client_principals, caller, address).await;
+        Ok(Claimant { user: caller.user.clone(), names, unmet_principals, is_believed })
+    }
+
+    /// `name`, and its short name if that differs. A name that was proved has been through `auth_to_local` already.
+    fn spellings(&self, name: &str) -> Vec<String> {
+        let short = (!self.expects_proof).then(|| self.short_name(name));
+        [name.to_owned()].into_iter().chain(short.filter(|short| short != name && !short.is_empty())).collect()
+    }
+
+    fn short_name(&self, principal: &str) -> String {
+        #[cfg(feature = "tokens")]
+        if let Some(rules) = &self.access.auth_to_local
+            && let Ok(short) = rules.short_name_in_own_realm(principal)
+        {
+            return short;
+        }
+        first_part(principal).to_owned()
+    }
+
+    /// A directory seldom knows both a principal and its short name, so the mapping need answer for only one.
+    async fn groups_of_any(&self, names: &[String]) -> Result<Vec<String>> {
+        let mut found = self.groups_of(&names[0]).await;
+        for name in &names[1..] {
+            if let Ok(more) = self.groups_of(name).await {
+                let mut groups = found.unwrap_or_default();
+                groups.retain(|group| !more.contains(group));
+                found = Ok([groups, more].concat());
+            }
+        }
+        found
     }
 
     async fn groups_of(&self, user: &str) -> Result<Vec<String>> {

@@ -9,7 +9,7 @@ use hrpc_core::table::{Method, Table};
 use hrpc_core::user::User;
 use hrpc_core::{Error, Result};
 
-use super::acl::Acl;
+use super::acl::{Acl, Names};
 use super::{Access, parse_rules};
 
 /// Stands for the protocols that have no list of their own.
@@ -19,6 +19,7 @@ pub(super) struct ServiceAcls {
     catalog: Arc<Catalog>,
     allowed: HashMap<String, Acl>,
     blocked: HashMap<String, Acl>,
+    pub(super) client_principals: HashMap<String, String>,
 }
 
 /// What one connection may call. It is worked out once, so that a call only looks its method up.
@@ -31,6 +32,9 @@ pub(in crate::server) struct Permits {
 
 pub(super) struct Claimant {
     pub user: Option<User>,
+    pub names: Option<Names>,
+    /// The protocols that are for another principal, and which that is.
+    pub unmet_principals: HashMap<String, String>,
     /// If not, it might be anyone: no name admits it, and every name that is blocked may be its own.
     pub is_believed: bool,
 }
@@ -38,15 +42,22 @@ pub(super) struct Claimant {
 impl ServiceAcls {
     pub(super) fn new(access: &Access, catalog: Arc<Catalog>) -> Result<Self> {
         let is_served = |name: &str| catalog.entries().iter().any(|entry| entry.table.name == name);
+        let check_served = |protocol: &str| match is_served(protocol) || (catalog.takes_raw && protocol != OTHERS) {
+            true => Ok(()),
+            false => Err("no protocol of that name on the wire is served".to_owned()),
+        };
+        let client_principals = parse_rules("client_principal", &access.client_principals, |protocol, principal| {
+            check_served(protocol).map(|()| principal.clone())
+        })?;
         let parse = |protocol: &str, acl: &String| {
-            if protocol != OTHERS && !is_served(protocol) && !catalog.takes_raw {
-                return Err("no protocol of that name on the wire is served".into());
+            if protocol != OTHERS {
+                check_served(protocol)?;
             }
             Acl::parse(acl, access.groups.is_some())
         };
         let (allowed, blocked) =
             (parse_rules("allow", &access.allowed, parse)?, parse_rules("block", &access.blocked, parse)?);
-        Ok(Self { catalog, allowed, blocked })
+        Ok(Self { catalog, allowed, blocked, client_principals })
     }
 
     pub(super) fn permits(self: Arc<Self>, caller: Claimant) -> Permits {
@@ -64,15 +75,18 @@ impl ServiceAcls {
 
     /// Whether every list of these protocols lets `caller` through.
     fn admit(&self, caller: &Claimant, protocols: &[&str]) -> bool {
-        let user = caller.user.as_ref().filter(|_| caller.is_believed);
+        let user = caller.names.as_ref().filter(|_| caller.is_believed);
         let blocks = |acl: &Acl| if caller.is_believed { acl.has(user) } else { !acl.is_empty() };
-        lists(&self.allowed, protocols).all(|acl| acl.has(user)) && !lists(&self.blocked, protocols).any(blocks)
+        lists(&self.allowed, protocols).all(|acl| acl.has(user))
+            && !lists(&self.blocked, protocols).any(blocks)
+            && !protocols.iter().any(|&protocol| caller.unmet_principals.contains_key(protocol))
     }
 
     /// A raw handler may pass a call on under any name, so one that no rule knows could get round those that exist.
     fn admit_raw(&self, caller: &Claimant, protocol: &str) -> bool {
         let is_covered = self.allowed.contains_key(protocol) || self.allowed.contains_key(OTHERS);
-        (is_covered || (self.allowed.is_empty() && self.blocked.is_empty())) && self.admit(caller, &[protocol])
+        let has_no_rules = self.allowed.is_empty() && self.blocked.is_empty() && self.client_principals.is_empty();
+        (is_covered || has_no_rules || self.client_principals.contains_key(protocol)) && self.admit(caller, &[protocol])
     }
 }
 
@@ -93,7 +107,7 @@ fn lists<'a>(all: &'a HashMap<String, Acl>, protocols: &[&str]) -> impl Iterator
 impl Permits {
     /// Refuses a connection on which nothing could be called. `protocol` is the one that it is confined to, if any.
     pub(super) fn check_connection(&self, protocol: Option<&str>) -> Result<()> {
-        let ServiceAcls { catalog, allowed, .. } = &*self.acls;
+        let ServiceAcls { catalog, allowed, client_principals, .. } = &*self.acls;
         let may_call = |(entry, methods): (&Entry, &Vec<bool>)| match methods[..] {
             [] => self.acls.admit(&self.caller, &[&entry.table.name, &self.acls.served(entry).name]),
             _ => methods.contains(&true),
@@ -101,13 +115,18 @@ impl Permits {
         let mut entries = catalog.entries().iter().zip(&self.methods);
         let mut named = entries.clone().filter(|(entry, _)| Some(&*entry.table.name) == protocol).peekable();
         if let (Some(protocol), Some(_)) = (protocol, named.peek()) {
-            return if named.any(may_call) { Ok(()) } else { Err(self.refusal(&format!("protocol {protocol}"))) };
+            return if named.any(may_call) { Ok(()) } else { Err(self.refusal(Some(protocol), None)) };
         }
-        let mut raw = allowed.keys().map(String::as_str).chain([OTHERS]).filter(|_| catalog.takes_raw);
+        let mut raw = allowed
+            .keys()
+            .chain(client_principals.keys())
+            .map(String::as_str)
+            .chain([OTHERS])
+            .filter(|_| catalog.takes_raw);
         if entries.any(may_call) || raw.any(|protocol| self.acls.admit_raw(&self.caller, protocol)) {
             return Ok(());
         }
-        Err(self.refusal("any protocol of this server"))
+        Err(self.refusal(None, None))
     }
 
     /// Refuses a call before its arguments are read, unless some method that it may be for is permitted.
@@ -116,7 +135,7 @@ impl Permits {
             Target::Methods(routes) if routes.iter().any(|&route| self.has(route)) => Ok(()),
             Target::Methods(routes) => routes.iter().try_for_each(|&route| self.check_route(route)),
             Target::Raw(raw) if self.acls.admit_raw(&self.caller, &raw.protocol) => Ok(()),
-            Target::Raw(raw) => Err(self.refusal(&format!("protocol {}", raw.protocol))),
+            Target::Raw(raw) => Err(self.refusal(Some(&raw.protocol), None)),
         }
     }
 
@@ -126,20 +145,29 @@ impl Permits {
         }
         let catalog = &self.acls.catalog;
         let (protocol, method) = (&catalog.entries()[route.entry].table.name, &catalog.method(route).name);
-        Err(self.refusal(&format!("protocol {protocol}, method {method}")))
+        Err(self.refusal(Some(protocol), Some(method)))
     }
 
     fn has(&self, route: Route) -> bool {
         self.methods[route.entry][route.method]
     }
 
-    fn refusal(&self, what: &str) -> Error {
+    fn refusal(&self, protocol: Option<&str>, method: Option<&str>) -> Error {
+        let what = match (protocol, method) {
+            (None, _) => "any protocol of this server".to_owned(),
+            (Some(protocol), None) => format!("protocol {protocol}"),
+            (Some(protocol), Some(method)) => format!("protocol {protocol}, method {method}"),
+        };
         let who = match self.caller.user.as_ref().map(|user| (user.name(), user.real_name())) {
             None => "A caller without a name".to_owned(),
             Some((name, None)) => format!("User {name}"),
             Some((name, Some(real))) => format!("User {name} via {real}"),
         };
-        let why = if self.caller.is_believed { "" } else { ", as it did not authenticate" };
+        let why = match protocol.and_then(|protocol| self.caller.unmet_principals.get(protocol)) {
+            Some(principal) => format!(": this service is only accessible by {principal}"),
+            None if self.caller.is_believed => String::new(),
+            None => ", as it did not authenticate".to_owned(),
+        };
         Error::unauthorized(format_args!("{who} is not authorized for {what}{why}"))
     }
 }

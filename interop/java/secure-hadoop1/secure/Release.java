@@ -17,7 +17,7 @@ class Release {
     ServiceAuthorizationManager.refresh(conf, policy);
   }
 
-  static String shortName(String rules, String principal) {
+  static String shortName(String mechanism, String rules, String principal) {
     throw new UnsupportedOperationException("hrpc follows Hadoop 3's rules");
   }
 }

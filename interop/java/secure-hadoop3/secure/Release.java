@@ -18,14 +18,16 @@ class Release {
     server.refreshServiceAclWithLoadedConfiguration(conf, policy);
   }
 
-  static String shortName(String rules, String principal) {
+  static String shortName(String mechanism, String rules, String principal) {
     String before = KerberosName.getRules();
     try {
+      KerberosName.setRuleMechanism(mechanism);
       KerberosName.setRules(rules);
       return new KerberosName(principal).getShortName();
-    } catch (IOException refused) {
+    } catch (IOException | IndexOutOfBoundsException refused) {
       return "refused";
     } finally {
+      KerberosName.setRuleMechanism(KerberosName.DEFAULT_MECHANISM);
       KerberosName.setRules(before);
     }
   }

@@ -8,6 +8,7 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.lang.reflect.Proxy;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.security.PrivilegedExceptionAction;
 import java.util.concurrent.Semaphore;
@@ -21,6 +22,7 @@ import org.apache.hadoop.net.NetUtils;
 import org.apache.hadoop.net.StandardSocketFactory;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.SaslRpcServer;
+import org.apache.hadoop.security.SecurityUtil;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.security.authorize.AccessControlList;
 import org.apache.hadoop.security.authorize.AuthorizationException;
@@ -83,6 +85,12 @@ public class SecurePeer {
         // Hadoop 1 keeps the protection level in a static field.
         SaslRpcServer.init(conf);
         return "done";
+      case "reload":
+        UserGroupInformation.setConfiguration(conf);
+        return "done";
+      case "principal":
+        return words.length > 2 ? SecurityUtil.getServerPrincipal(words[1], InetAddress.getByName(words[2]))
+            : SecurityUtil.getServerPrincipal(words[1], "");
       case "serve":
         return serve(tokens);
       case "serve-without-tokens":
@@ -116,7 +124,7 @@ public class SecurePeer {
       case "acl-has":
         return String.valueOf(new AccessControlList(words[1]).isUserAllowed(user(words[2], words[3])));
       case "shorten":
-        return Release.shortName(words[1], words[2]);
+        return Release.shortName(words[1], words[2], words[3]);
       default:
         throw new IllegalArgumentException(words[0]);
     }

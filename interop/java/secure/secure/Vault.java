@@ -6,7 +6,7 @@ import org.apache.hadoop.ipc.VersionedProtocol;
 import org.apache.hadoop.security.KerberosInfo;
 import org.apache.hadoop.security.token.TokenInfo;
 
-@KerberosInfo(serverPrincipal = Vault.PRINCIPAL_KEY)
+@KerberosInfo(serverPrincipal = Vault.PRINCIPAL_KEY, clientPrincipal = "vault.client.principal")
 @TokenInfo(VaultTokens.Selector.class)
 public interface Vault extends VersionedProtocol {
   long versionID = 1;

@@ -64,7 +64,8 @@ fn our_shell_works_with_a_ticket_and_with_a_token_whichever_node_is_active() {
         dfs().env("HADOOP_CONF_DIR", folder.path()).args(["ls", "/"]).run()
     };
     with_setting("dfs.namenode.kerberos.principal.pattern", "*").success();
-    fails(with_setting("dfs.namenode.kerberos.principal", "calc/localhost@EXAMPLE.COM"), "client expects calc/");
+    let way_out = "a Router or a load balancer, set dfs.namenode.kerberos.principal.pattern";
+    fails(with_setting("dfs.namenode.kerberos.principal", "calc/localhost@EXAMPLE.COM"), way_out);
     fails(with_setting("hadoop.rpc.protection", "integrity"), "privacy");
     fails(with_setting("hadoop.security.authentication", "simple"), "SIMPLE authentication is not enabled");
 

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::pin::pin;
-use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -86,8 +85,9 @@ async fn a_changed_replayed_or_reordered_request_reaches_no_handler() {
 }
 
 #[tokio::test]
-async fn a_kdc_that_is_silent_holds_up_no_async_thread() {
-    let Some(realm) = Realm::enter("security::kerberos::a_kdc_that_is_silent_holds_up_no_async_thread") else { return };
+async fn a_kdc_that_is_away_holds_up_no_async_thread_and_is_asked_again() {
+    let test = "security::kerberos::a_kdc_that_is_away_holds_up_no_async_thread_and_is_asked_again";
+    let Some(realm) = Realm::enter(test) else { return };
     realm.kinit("alice").run().success();
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let settings = fs::read_to_string(realm.file("krb5.conf")).unwrap();
@@ -96,7 +96,16 @@ async fn a_kdc_that_is_silent_holds_up_no_async_thread() {
         .unwrap();
 
     let (_server, _, tap) = serve(Authenticator::new().kerberos(PRINCIPAL).unwrap()).await;
-    let client = client(PRINCIPAL);
+    let client = Client::builder().credentials(Credentials::new().kerberos(PRINCIPAL));
+    // The KDC is back for the next attempt.
+    let file = realm.file("krb5.conf");
+    let client = client.retry(RetryPolicy::custom(move |attempt| {
+        let error = attempt.error();
+        assert!(error.kind() == ErrorKind::Connect && error.to_string().contains("Cannot contact any KDC"), "{error}");
+        fs::write(&file, &settings).unwrap();
+        attempt.is_safe().then_some(std::time::Duration::ZERO)
+    }));
+    let client = client.build();
     let mut login = pin!(whoami(&client, &tap));
     // The runtime has one thread, so it can only accept while GSSAPI waits on another.
     tokio::select! {
@@ -104,7 +113,7 @@ async fn a_kdc_that_is_silent_holds_up_no_async_thread() {
         outcome = &mut login => panic!("{outcome:?}"),
         asked = silent.accept() => drop((asked.unwrap(), silent)),
     }
-    assert_refused(login.await, "Cannot contact any KDC");
+    assert_eq!(login.await.unwrap(), "alice KERBEROS");
 }
 
 #[tokio::test]
@@ -128,13 +137,8 @@ async fn the_servers_principal_is_checked() {
         let builder = Client::builder().dialect(Dialect::V4).credentials(Credentials::new().kerberos(other));
         assert_refused(builder.build().proxy::<dyn Vault>(tap.address).await, cause);
     }
-
-    let host = Command::new("uname").arg("-n").run().success().trim().to_lowercase();
     let error = Authenticator::new().kerberos("own/_HOST@EXAMPLE.COM").unwrap_err();
-    assert!(error.to_string().contains(&format!("no key for own/{host}@EXAMPLE.COM")), "{error}");
-    realm.add(&format!("own/{host}"), &realm.keytab("services"));
-    let (_server, _, tap) = serve(Authenticator::new().kerberos("own/_HOST@EXAMPLE.COM").unwrap()).await;
-    whoami(&client(&format!("own/{host}")), &tap).await.unwrap();
+    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("no key for own/"), "{error}");
 }
 
 #[tokio::test]

@@ -204,6 +204,19 @@ impl Java {
             "RULE:[2:$1](nn|dn)s/n/x/g",
             r"RULE:[1:$1]s/(.)(.*)/$2_$1a\$/",
             "RULE:[1:$1]s/[aeiou]/_/gL",
+            r"RULE:[1:$1@$0](.*@\QOTHER.COM\E$)s/@\QOTHER.COM\E$//",
+            r"RULE:[2:$1@$0](.*\Q@OTHER.COM)s/\@.*//",
+            r"RULE:[1:$1](\p{Upper}\p{Lower}+)s/\P{Upper}/-/g",
+            r"RULE:[1:$1]([\w\-.]+)s/[^\p{Upper}\d]{2}/_/",
+            "RULE:[1:$1]([[:alpha:]].*)",
+            "RULE:[1:$1]([a-z&&[^b]]+)",
+            "RULE:[1:$1](.*+e) RULE:[1:$1](.++)s/$/2/",
+            r"RULE:[1:$1@$0]s/(?i)@example\.com\Z//",
+            "RULE:[1:$1]s/(?<=[aA])(?!b)(?<next>.)/${next}$10/",
+            r"RULE:[2:$1]s/(.)\1/$1/",
+            "RULE:[2:$1]s/.*/hdfs/g",
+            "RULE:[2:$1]s/n/$2/",
+            r"RULE:[1:<$1>]s/\<|\>|\h//g",
         ];
         let principals = [
             "alice",
@@ -215,12 +228,17 @@ impl Java {
             "nn/host@EXAMPLE.COM",
             "dn/host@OTHER.COM",
             "joe/admin@OTHER.COM",
+            "zoë@OTHER.COM",
         ];
         let mut differences = Vec::new();
         for (text, principal) in rules.iter().flat_map(|text| principals.map(|principal| (text, principal))) {
-            let ours = text.parse::<NameRules>().unwrap().short_name(principal, Some("EXAMPLE.COM"));
-            let (ours, javas) = (ours.unwrap_or("refused".into()), self.ask(&["shorten", text, principal]));
-            differences.extend((ours != javas).then(|| format!("{text} makes {ours} of {principal}, not {javas}")));
+            let parsed: NameRules = text.parse().unwrap();
+            for (mechanism, parsed) in [("hadoop", parsed.clone()), ("mit", parsed.mit())] {
+                let ours = parsed.short_name(principal, Some("EXAMPLE.COM")).unwrap_or("refused".into());
+                let javas = self.ask(&["shorten", mechanism, text, principal]);
+                let difference = || format!("{text} under {mechanism} makes {ours} of {principal}, not {javas}");
+                differences.extend((ours != javas).then(difference));
+            }
         }
         assert!(differences.is_empty(), "{differences:#?}");
     }

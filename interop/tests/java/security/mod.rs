@@ -2,6 +2,7 @@
 
 mod access;
 mod gssapi;
+mod identity;
 #[path = "../../../../tests/support/impostor.rs"]
 mod impostor;
 mod impostors;
