@@ -80,7 +80,11 @@ fn translate(pattern: &str) -> String {
         if character != '\\' {
             // Java has no `[:alpha:]`, and reads that as the characters that it is made of.
             let opens_posix_class = character == ':' && translated.ends_with('[');
-            translated += &if opens_posix_class { literal(character) } else { character.into() };
+            if opens_posix_class {
+                translated += "[:]"
+            } else {
+                translated.push(character)
+            }
             continue;
         }
         let (escape, after) = (rest.next(), rest.as_str());

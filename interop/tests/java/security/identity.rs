@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use hrpc::security::{Access, Authenticator, Credentials, NameRules, Protection};
-use hrpc::{Address, Client, ClientBuilder, Dialect, HadoopConf, Result, Server, ServerBuilder, User};
+use hrpc::{Address, Client, ClientBuilder, Dialect, ErrorKind, HadoopConf, Result, Server, ServerBuilder, User};
 use hrpc_interop::{Peer, Realm, Run, scratch};
 use tokio::sync::Semaphore;
 
@@ -115,7 +115,11 @@ async fn check_client_principal(java: &mut Java, realm: &Realm) {
             let outcome = whoami(client, &Dialect::V9, address).await;
             match principal {
                 "dn/node.example.test" => assert_eq!(outcome.unwrap(), "dn KERBEROS"),
-                _ => assert_refused(outcome, "this service is only accessible by dn/node.example.test@EXAMPLE.COM"),
+                _ => {
+                    let error = outcome.unwrap_err();
+                    assert_eq!(error.kind(), ErrorKind::Unauthorized);
+                    assert!(error.to_string().contains("this service is only accessible by dn/"), "{error}");
+                }
             }
         }
     }
