@@ -51,6 +51,7 @@
 pub mod manual;
 
 pub use async_trait::async_trait;
+pub use hrpc_core::cells::WithCells;
 pub use hrpc_core::dialect::{Dialect, HBaseRelease};
 pub use hrpc_core::error::{Error, ErrorKind, RemoteError, Result, VersionMismatch};
 pub use hrpc_core::exception::Exception;
@@ -67,6 +68,11 @@ pub use hrpc_runtime::hadoop_conf::HadoopConf;
 pub use hrpc_runtime::raw::RawCall;
 pub use hrpc_runtime::server::{Context, Server, ServerBuilder, Service};
 pub use hrpc_runtime::transport::Address;
+
+/// HBase's cells, which a [`WithCells`] holds.
+pub mod cells {
+    pub use hrpc_core::cells::{Cell, CellKind, Cells, CellsBuilder, Iter};
+}
 
 /// Connections of your own making, for clients and servers.
 pub mod transport {

@@ -7,6 +7,7 @@
 
 #[expect(clippy::exhaustive_structs, reason = "internal")]
 pub mod catalog;
+pub mod cells;
 pub mod class;
 pub mod dialect;
 pub mod engine;

@@ -7,8 +7,19 @@ use bytes::Bytes;
 pub struct Payload {
     first: Bytes,
     /// Most payloads have one piece, and are moved often, so the others take one word.
-    #[expect(clippy::box_collection)]
-    rest: Option<Box<Vec<Bytes>>>,
+    rest: Option<Box<Rest>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Rest {
+    pieces: Vec<Bytes>,
+    cells: Bytes,
+}
+
+impl Rest {
+    fn iter(&self) -> impl Iterator<Item = &Bytes> {
+        self.pieces.iter().chain(Some(&self.cells).filter(|cells| !cells.is_empty()))
+    }
 }
 
 impl Payload {
@@ -31,17 +42,39 @@ impl Payload {
 
     /// Appends `piece` without copying it.
     pub fn push(&mut self, piece: Bytes) {
-        self.rest.get_or_insert_default().push(piece);
+        self.rest.get_or_insert_default().pieces.push(piece);
+    }
+
+    /// This payload, followed by HBase's cell block.
+    #[must_use]
+    #[inline]
+    pub fn with_cells(mut self, cells: Bytes) -> Self {
+        if !cells.is_empty() {
+            self.rest.get_or_insert_default().cells = cells;
+        }
+        self
+    }
+
+    /// Its cell block, which is its last piece. A dialect that cannot mark where that starts must refuse it.
+    #[inline]
+    pub fn cells(&self) -> &[u8] {
+        self.rest.as_ref().map_or(&[], |rest| &rest.cells)
+    }
+
+    /// Removes its cell block.
+    #[inline]
+    pub fn take_cells(&mut self) -> Bytes {
+        let cells = self.rest.as_mut().map(|rest| std::mem::take(&mut rest.cells));
+        self.rest.take_if(|rest| rest.pieces.is_empty());
+        cells.unwrap_or_default()
     }
 
     /// A copy that keeps no larger buffer alive.
     #[must_use]
     pub fn detached(&self) -> Self {
         let copy = |piece: &Bytes| Bytes::copy_from_slice(piece);
-        Self {
-            first: copy(&self.first),
-            rest: self.rest.as_ref().map(|rest| Box::new(rest.iter().map(copy).collect())),
-        }
+        let copy_rest = |rest: &Rest| Rest { pieces: rest.pieces.iter().map(copy).collect(), cells: copy(&rest.cells) };
+        Self { first: copy(&self.first), rest: self.rest.as_deref().map(copy_rest).map(Box::new) }
     }
 
     /// Its bytes as one piece, which copies them only if there are several.

@@ -26,6 +26,8 @@ pub struct Reader {
     depth: usize,
     charged: usize,
     format: Format,
+    /// The cell block that came with the value, until it is taken.
+    cells: Bytes,
 }
 
 /// Waits for more input. `None` is its end.
@@ -96,13 +98,20 @@ impl Reader {
 impl Reader {
     #[inline]
     pub fn with_format(bytes: Bytes, format: Format) -> Self {
-        Self { bytes, position: 0, passed: 0, refill: None, wanted: None, depth: 0, charged: 0, format }
+        let cells = Bytes::new();
+        Self { bytes, position: 0, passed: 0, refill: None, wanted: None, depth: 0, charged: 0, format, cells }
     }
 
     /// A reader of a call's arguments or result.
     #[inline]
-    pub fn of_payload(payload: Payload, format: Format) -> Self {
-        Self::with_format(payload.into_bytes(), format)
+    pub fn of_payload(mut payload: Payload, format: Format) -> Self {
+        let cells = payload.take_cells();
+        Self { cells, ..Self::with_format(payload.into_bytes(), format) }
+    }
+
+    #[inline]
+    pub fn take_cells(&mut self) -> Bytes {
+        std::mem::take(&mut self.cells)
     }
 
     /// Pulls further input from `refill` whenever it runs out.

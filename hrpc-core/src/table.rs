@@ -10,6 +10,9 @@ use crate::{Error, ErrorKind, Result};
 /// A name that is usually a literal.
 pub type Name = Cow<'static, str>;
 
+/// How the type name of a message with cells starts. That of a user's type starts with its crate.
+pub(crate) const WITH_CELLS: &str = "WithCells<";
+
 /// A protocol: its name and version on the wire, and its methods.
 #[derive(Debug)]
 pub struct Table {
@@ -119,6 +122,12 @@ impl Table {
     pub fn declaring(&self, method: &Method) -> &Self {
         let parent = self.parents.iter().find(|parent| parent.position(method.id).is_some());
         parent.map_or(self, |parent| parent.declaring(method))
+    }
+
+    /// Whether a method takes or returns a [`WithCells`](crate::cells::WithCells).
+    pub fn has_cells(&self) -> bool {
+        let mut types = self.methods.iter().flat_map(|method| method.types().chain([&*method.result]));
+        types.any(|name| name.starts_with(WITH_CELLS))
     }
 
     /// Refuses methods that a peer could not tell apart, and parents of another engine.

@@ -14,6 +14,8 @@ pub struct Writer {
     buffer: Vec<u8>,
     depth: usize,
     format: Format,
+    /// Boxed, since each running call holds a writer and few have cells.
+    cells: Option<Box<Bytes>>,
 }
 
 macro_rules! numbers {
@@ -86,13 +88,20 @@ impl Writer {
 impl Writer {
     #[inline]
     pub fn with_format(format: Format) -> Self {
-        Self { buffer: Vec::with_capacity(64), depth: 0, format }
+        Self { buffer: Vec::with_capacity(64), depth: 0, format, cells: None }
     }
 
     /// As [`finish`](Self::finish), for a call or its result.
     #[inline]
-    pub fn into_payload(self) -> Result<Payload> {
-        self.finish().map(Payload::from)
+    pub fn into_payload(mut self) -> Result<Payload> {
+        let Some(cells) = self.cells.take() else { return self.finish().map(Payload::from) };
+        self.format.limits.check_frame(self.buffer.len() + cells.len())?;
+        Ok(Payload::from(self.finish()?).with_cells(*cells))
+    }
+
+    /// Sets the cell block of its [payload](Self::into_payload).
+    pub fn set_cells(&mut self, cells: Bytes) {
+        self.cells = Some(Box::new(cells));
     }
 
     pub fn format(&self) -> &Format {

@@ -17,6 +17,7 @@
 mod cache;
 mod example;
 pub mod hadoop1;
+pub mod hbase2;
 mod hdfs;
 mod kdc;
 mod peer;

@@ -4,7 +4,9 @@
 mod call;
 #[expect(clippy::exhaustive_enums, clippy::exhaustive_structs, reason = "internal")]
 mod client;
+mod frame;
 mod hbase;
+mod hbase2;
 #[expect(clippy::exhaustive_enums, reason = "internal")]
 pub mod inquiry;
 mod java;
@@ -124,7 +126,7 @@ impl Dialect {
     /// What a server speaks without being told, in the order it tries them. The first that carries an
     /// engine is that engine's default.
     pub fn standard() -> Vec<Self> {
-        vec![Self::NATIVE, Self::V4, Self::V3, Self::V9]
+        vec![Self::NATIVE, Self::V4, Self::V3, Self::V9, Self::HBASE_2]
     }
 
     #[inline]

@@ -50,6 +50,9 @@ pub fn write(writer: &mut Writer, length: usize, encode: impl FnOnce(&mut Vec<u8
 /// Reads the rest of `reader` through `decode`, within its memory budget.
 #[inline]
 pub fn read<M, E: Display>(reader: &mut Reader, decode: impl FnOnce(&mut Metered<'_>) -> Result<M, E>) -> Result<M> {
+    if !reader.take_cells().is_empty() {
+        return Err(Error::invalid_data("the message came with cells; declare it as `WithCells`"));
+    }
     let is_metered = reader.unread().len().saturating_mul(DEAREST_BYTE) > reader.budget();
     let mut input = Metered { reader, is_metered, last_tokens: [None; 2], over_budget: None };
     let decoded = decode(&mut input);

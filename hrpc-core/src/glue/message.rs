@@ -8,11 +8,12 @@ use std::any::type_name;
 use super::Arguments;
 use super::returned::{Call, Calling, map_err, write_returned};
 use crate::Result;
+use crate::cells::{Cells, WithCells};
 use crate::engine::Protobuf;
 use crate::exception::Exception;
 use crate::payload::Payload;
 use crate::reader::Reader;
-use crate::table::Name;
+use crate::table::{Name, WITH_CELLS};
 use crate::writer::Writer;
 
 /// Writes and reads messages of type `M`.
@@ -24,6 +25,15 @@ pub trait Codec<M> {
     fn read(reader: &mut Reader) -> Result<M>;
 }
 
+/// The shape of a message alone.
+#[non_exhaustive]
+pub enum Plain {}
+
+/// The shape of a [`WithCells`]. Without shapes the two impls of [`Message`] would overlap, since a codec might know
+/// `WithCells` itself. An expansion leaves the shape to inference.
+#[non_exhaustive]
+pub enum Celled {}
+
 /// As [`Value`](super::Value), for a message that codec `C` knows.
 #[diagnostic::on_unimplemented(
     message = "the engine `Protobuf` cannot carry `{Self}`",
@@ -31,7 +41,7 @@ pub trait Codec<M> {
     note = "use a type from prost-build, or add `#[derive(prost::Message)]`; `()` is the empty message"
 )]
 #[doc(hidden)]
-pub trait Message<C, Owned> {
+pub trait Message<C, Owned, Shape = Plain> {
     /// Its name in a method table.
     fn type_name() -> Name {
         type_name::<Owned>().into()
@@ -65,13 +75,30 @@ impl<C: Codec<M>, M> Message<C, M> for M {
     }
 }
 
+#[diagnostic::do_not_recommend]
+impl<C: Codec<M>, M> Message<C, Self, Celled> for WithCells<M> {
+    fn type_name() -> Name {
+        format!("{WITH_CELLS}{}>", type_name::<M>()).into()
+    }
+
+    fn write_result(&self, writer: &mut Writer) -> Result<()> {
+        writer.set_cells(self.cells.as_bytes().clone());
+        C::write(&self.message, writer)
+    }
+
+    fn read_result(reader: &mut Reader) -> Result<Self> {
+        let cells = Cells::from_bytes(reader.take_cells())?;
+        Ok(Self::new(C::read(reader)?, cells))
+    }
+}
+
 /// As [`Returned`](super::Returned), for a message that codec `C` knows.
 #[diagnostic::on_unimplemented(
     message = "a remote call can fail, so the method must return a `Result`",
     label = "write `hrpc::Result<{Self}>`"
 )]
 #[doc(hidden)]
-pub trait ReturnedMessage<C>: Sized + 'static {
+pub trait ReturnedMessage<C, Shape = Plain>: Sized + 'static {
     /// The message's name in a method table.
     fn type_name() -> Name;
 
@@ -85,7 +112,7 @@ pub trait ReturnedMessage<C>: Sized + 'static {
     fn call_blocking<'a>(call: impl Call<'a>) -> Self;
 }
 
-impl<C, M: Message<C, M> + Send + 'static, X: Exception<Protobuf>> ReturnedMessage<C> for Result<M, X> {
+impl<C, S, M: Message<C, M, S> + Send + 'static, X: Exception<Protobuf>> ReturnedMessage<C, S> for Result<M, X> {
     fn type_name() -> Name {
         M::type_name()
     }

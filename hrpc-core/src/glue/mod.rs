@@ -9,7 +9,7 @@ mod thrown;
 pub use arguments::{Arguments, Bind, Lend, Value, bind_nothing};
 pub use bytes::Bytes;
 pub use describe::{Declaration, describe};
-pub use message::{Codec, Message, ReturnedMessage};
+pub use message::{Celled, Codec, Message, Plain, ReturnedMessage};
 pub use returned::{Call, Returned};
 pub use thrown::{Caught, Field, IoField, Thrown, from_io_field, io_class, to_io_field};
 

@@ -6,7 +6,7 @@
 //! header    text protocol, bool, [writeUTF user, bool, [writeUTF real user]]
 //! ```
 
-mod sasl;
+pub(super) mod sasl;
 
 use self::sasl::Sasl;
 use super::java::{self, Framing, Greeting, Header};
@@ -109,16 +109,22 @@ impl Greeting for Expecting {
 }
 
 fn write_preamble(output: &mut Output, method: Option<AuthMethod>) {
-    let index = METHODS.iter().position(|known| Some(*known) == method).unwrap_or(0);
-    output.tail().extend(PREAMBLE.iter().chain(&[FIRST_METHOD + index as u8]));
+    output.tail().extend(PREAMBLE.iter().chain(&[code_of(method)]));
 }
 
 fn read_preamble(wire: &mut Wire) -> Result<Option<AuthMethod>> {
-    let Some(preamble) = wire.input.take(PREAMBLE.len() + 1) else { return Ok(None) };
-    let code = preamble[PREAMBLE.len()];
+    wire.input.take(PREAMBLE.len() + 1).map(|preamble| method_of(preamble[PREAMBLE.len()])).transpose()
+}
+
+/// The last byte of a preamble, here and on HBase 2.
+pub(super) fn code_of(method: Option<AuthMethod>) -> u8 {
+    FIRST_METHOD + METHODS.iter().position(|known| Some(*known) == method).unwrap_or(0) as u8
+}
+
+pub(super) fn method_of(code: u8) -> Result<AuthMethod> {
     let unknown =
         || Error::of(ErrorKind::Unauthorized, format_args!("the authentication method {code:#04x} is unknown"));
-    METHODS.get(usize::from(code.wrapping_sub(FIRST_METHOD))).copied().map(Some).ok_or_else(unknown)
+    METHODS.get(usize::from(code.wrapping_sub(FIRST_METHOD))).copied().ok_or_else(unknown)
 }
 
 fn write_header(protocol: &str, user: Option<&User>) -> Result<Writer> {

@@ -1,4 +1,4 @@
-//! V4's SASL messages, which have no call id.
+//! The SASL messages of V4 and HBase 2, which have no call id.
 //!
 //! ```text
 //! client  i32 length, token
@@ -18,7 +18,7 @@ use crate::{Error, Result};
 const SWITCH_TO_SIMPLE: i32 = -88;
 
 #[derive(Clone, Copy)]
-pub(super) enum Sasl {
+pub(in crate::dialect) enum Sasl {
     Client,
     Server,
 }

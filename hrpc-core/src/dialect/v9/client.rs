@@ -6,8 +6,8 @@ use super::fingerprint::Fingerprints;
 use super::frame::{self, Frame, sole_message};
 use super::header::{CONTEXT, PING, RequestHeader, ResponseHeader, SASL};
 use super::invocation::Invocation;
-use super::preamble;
-use crate::dialect::{CallIds, ClientCodec, ClientEvent, Opening, OutgoingCall, Session};
+use super::{preamble, refuse_cells};
+use crate::dialect::{CallIds, ClientCodec, ClientEvent, Opening, OutgoingCall, Session, hbase2};
 use crate::engine::EngineKind;
 use crate::format::Limits;
 use crate::user::User;
@@ -48,6 +48,9 @@ impl Client {
     fn read_first_reply(&mut self, input: &mut Input) -> Result<Option<ClientEvent>> {
         match input.peek_fixed() {
             Some(preamble::OLD_REFUSAL) => Ok(preamble::read_old_refusal(input)?.map(ClientEvent::Refused)),
+            _ if hbase2::is_foreign_preamble(input.bytes()) => Ok(Some(ClientEvent::Refused(Error::dialect(
+                "the server is HBase 2, so call it on `Dialect::HBASE_2`",
+            )))),
             _ => self.read_reply(input).map_err(|error| error.context("the server does not speak Hadoop RPC 9")),
         }
     }
@@ -107,6 +110,7 @@ impl ClientCodec for Client {
     }
 
     fn write_call(&mut self, output: &mut Output, id: u64, call: OutgoingCall<'_>) -> Result<()> {
+        refuse_cells(call.arguments)?;
         let mut header = RequestHeader::new(self.engine, id as i32, &call.ids.client);
         header.retry_count = i32::try_from(call.ids.retry).unwrap_or(i32::MAX);
         header.caller_context = call.extras.and_then(|extras| extras.caller_context.as_deref()).map(str::as_bytes);

@@ -15,19 +15,19 @@ mod context;
 mod discovery;
 mod failure;
 mod fingerprint;
-mod frame;
 mod header;
 mod invocation;
 mod preamble;
 mod sasl;
 mod server;
 
-use super::{Accepting, ClientCodec, ClientSasl, Dialect, Opening, RetryCache, Rules, ServerCodec, secured};
-use crate::Result;
+use super::{Accepting, ClientCodec, ClientSasl, Dialect, Opening, RetryCache, Rules, ServerCodec, frame, secured};
 use crate::engine::EngineKind;
 use crate::format::Objects;
+use crate::payload::Payload;
 use crate::table::{Method, Table};
 use crate::wire::Wire;
+use crate::{Error, Result};
 
 const VERSION: u8 = 9;
 const SASL: ClientSasl = ClientSasl { preamble: preamble::write, framing: &sasl::Sasl::Client };
@@ -87,4 +87,10 @@ impl Rules for V9 {
     fn accept(&self, accepting: Accepting) -> Box<dyn ServerCodec> {
         Box::new(server::Server::new(accepting))
     }
+}
+
+/// Cells would pass for a part of the message.
+#[inline]
+fn refuse_cells(payload: &Payload) -> Result<()> {
+    if payload.cells().is_empty() { Ok(()) } else { Err(Error::invalid_data("the V9 dialect cannot carry cells")) }
 }

@@ -193,6 +193,7 @@ impl ServerCodec for Server {
 
     fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()> {
         let result = &response.payload;
+        super::refuse_cells(result).map_err(|error| error.with_may_have_run(true))?;
         let written = frame::write(output, self.limits.frame, result, |buffer| {
             response_header(header).write(buffer);
             if header.id & WRITABLE == 0 {

@@ -95,20 +95,32 @@ impl<'a> Glue<'a> {
     // finds the same error on the same tokens at each use, and reports it once.
 
     fn value(&self, parameter: &Parameter) -> TokenStream {
-        let (sent, value) = self.value_bound(parameter, "'_");
+        let (sent, value) = self.value_bound(parameter, "'_", self.shape(quote!(_)));
         quote!(<#sent as #value>)
     }
 
     fn returned(&self, method: &Method) -> TokenStream {
         let (Self { returned_trait, carrier, .. }, returned) = (self, &method.returned);
-        quote!(<#returned as #returned_trait<#carrier>>)
+        let shape = self.shape(quote!(_));
+        quote!(<#returned as #returned_trait<#carrier #shape>>)
     }
 
-    fn value_bound(&self, parameter: &Parameter, lifetime: &str) -> (Type, TokenStream) {
+    /// The last parameter of those two traits, which only `protobuf` has: whether cells go with the message.
+    fn shape(&self, shape: TokenStream) -> Option<TokenStream> {
+        (self.protocol.options.engine == Some(Engine::Protobuf)).then(|| quote!(, #shape))
+    }
+
+    /// A bound cannot leave the shape to inference, so there the type must spell out `WithCells`.
+    fn written_shape(&self, ty: impl ToTokens) -> Option<TokenStream> {
+        let private = &self.private;
+        self.shape(quote!(#private::Celled)).filter(|_| mentions(ty.into_token_stream(), &|name| name == "WithCells"))
+    }
+
+    fn value_bound(&self, parameter: &Parameter, lifetime: &str, shape: Option<TokenStream>) -> (Type, TokenStream) {
         let Self { private, carrier, value_trait, .. } = self;
         let sent = with_lifetime(referent(&parameter.ty).unwrap_or(&parameter.ty), lifetime);
         let owned = Borrow::of(&parameter.ty).owned(private);
-        (sent, quote!(#value_trait<#carrier, #owned>))
+        (sent, quote!(#value_trait<#carrier, #owned #shape>))
     }
 
     /// What the engine must be able to carry, of the types that depend on the trait's parameters.
@@ -117,26 +129,31 @@ impl<'a> Glue<'a> {
         let mut bounds = Vec::new();
         for method in &protocol.methods {
             for parameter in method.parameters.iter().filter(|parameter| self.is_generic(&parameter.ty)) {
-                let (sent, value) = self.value_bound(parameter, "'__any");
+                let (sent, value) = self.value_bound(parameter, "'__any", self.written_shape(&parameter.ty));
                 bounds.push(quote!(for<'__any> #sent: #value));
             }
             let returned = Some(&method.returned).filter(|returned| self.is_generic(returned));
-            bounds.extend(returned.map(|returned| quote!(#returned: #returned_trait<#carrier>)));
+            let shape = self.written_shape(returned);
+            bounds.extend(returned.map(|returned| quote!(#returned: #returned_trait<#carrier #shape>)));
         }
         bounds
     }
 
     fn is_generic(&self, tokens: impl ToTokens) -> bool {
-        !self.generics.params.is_empty()
-            && tokens.into_token_stream().into_iter().any(|token| match token {
-                TokenTree::Group(group) => self.is_generic(group.stream()),
-                TokenTree::Ident(name) => {
-                    self.generics.type_params().any(|parameter| parameter.ident == name)
-                        || self.generics.const_params().any(|parameter| parameter.ident == name)
-                }
-                _ => false,
-            })
+        let is_parameter = |name: &Ident| {
+            self.generics.type_params().any(|parameter| parameter.ident == *name)
+                || self.generics.const_params().any(|parameter| parameter.ident == *name)
+        };
+        !self.generics.params.is_empty() && mentions(tokens.into_token_stream(), &is_parameter)
     }
+}
+
+fn mentions(tokens: TokenStream, is_wanted: &dyn Fn(&Ident) -> bool) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => mentions(group.stream(), is_wanted),
+        TokenTree::Ident(name) => is_wanted(&name),
+        _ => false,
+    })
 }
 
 /// The glue repeats the user's types and names, so it is allowed what they are allowed, and their deprecations.

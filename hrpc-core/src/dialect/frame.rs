@@ -1,4 +1,4 @@
-//! Frames: an `i32` length, a delimited header, and whatever the header announces.
+//! The frames of V9 and HBase 2: an `i32` length, a delimited header, and whatever the header announces.
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 
