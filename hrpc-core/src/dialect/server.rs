@@ -27,6 +27,9 @@ pub trait ServerCodec: Send {
     /// Turns away the caller of the [`ServerEvent::Opened`] that was just read. Reading on tells it why, and fails.
     fn refuse(&mut self, refusal: Error);
 
+    /// Sets the size past which a call is skipped as it arrives, and given with an error as its target.
+    fn set_frame_limit(&mut self, bytes: usize);
+
     /// Writes a result. If it refuses, having written nothing, the caller is sent that error instead.
     fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()>;
 

@@ -189,6 +189,10 @@ impl<F: Framing, G: Greeting> ServerCodec for Server<F, G> {
         (self.scope, self.refusal) = (None, Some(refusal));
     }
 
+    fn set_frame_limit(&mut self, bytes: usize) {
+        self.accepting.limits.frame = bytes;
+    }
+
     fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()> {
         self.write_success(output, header.id, &response.payload);
         Ok(())

@@ -196,6 +196,10 @@ impl ServerCodec for Server {
         self.phase = Phase::Refused(refusal);
     }
 
+    fn set_frame_limit(&mut self, bytes: usize) {
+        self.accepting.limits.frame = bytes;
+    }
+
     fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()> {
         frame::write(output, self.client_limit, frame::REPLY, header.id, &[], &response.payload)
             .map_err(|error| error.context("the client would refuse the reply"))

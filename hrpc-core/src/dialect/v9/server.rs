@@ -191,6 +191,10 @@ impl ServerCodec for Server {
         self.awaited = Awaited::Refusal(refusal);
     }
 
+    fn set_frame_limit(&mut self, bytes: usize) {
+        self.limits.frame = bytes;
+    }
+
     fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()> {
         let result = &response.payload;
         super::refuse_cells(result).map_err(|error| error.with_may_have_run(true))?;
