@@ -52,7 +52,7 @@ pub mod manual;
 
 pub use async_trait::async_trait;
 pub use hrpc_core::cells::WithCells;
-pub use hrpc_core::dialect::{Dialect, HBaseRelease};
+pub use hrpc_core::dialect::{Dialect, HBaseRelease, StateId};
 pub use hrpc_core::error::{Error, ErrorKind, RemoteError, Result, VersionMismatch};
 pub use hrpc_core::exception::Exception;
 pub use hrpc_core::protocol::Protocol;
@@ -61,13 +61,13 @@ pub use hrpc_core::writable::Writable;
 pub use hrpc_macros::{Exception, Writable, protocol};
 pub use hrpc_runtime::blocking::block_on;
 pub use hrpc_runtime::client::{
-    CallOptions, Client, ClientBuilder, FailedAttempt, Proxy, Relocation, RetryPolicy, parallel,
+    AlignmentContext, CallOptions, Client, ClientBuilder, FailedAttempt, Proxy, Relocation, RetryPolicy, parallel,
 };
 #[cfg(feature = "hadoop-conf")]
 pub use hrpc_runtime::hadoop_conf::HadoopConf;
 pub use hrpc_runtime::raw::RawCall;
 pub use hrpc_runtime::server::{Context, Server, ServerBuilder, Service};
-pub use hrpc_runtime::transport::Address;
+pub use hrpc_runtime::transport::{Address, Members};
 
 /// HBase's cells, which a [`WithCells`] holds.
 pub mod cells {

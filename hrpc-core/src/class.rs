@@ -8,6 +8,8 @@ use crate::ErrorKind;
 pub const IO: &str = "java.io.IOException";
 /// A server that is not the active one.
 pub const STANDBY: &str = "org.apache.hadoop.ipc.StandbyException";
+/// An observer that leaves a call to the active server.
+pub const RETRY_ON_ACTIVE: &str = "org.apache.hadoop.ipc.ObserverRetryOnActiveException";
 /// A server that did not run the call, and asks for it again later.
 pub const RETRIABLE: &str = "org.apache.hadoop.ipc.RetriableException";
 /// A method that the protocol lacks.
@@ -28,7 +30,7 @@ pub const SASL: &str = "javax.security.sasl.SaslException";
 /// The first row of a kind gives the class that it travels as.
 const KINDS: &[(ErrorKind, &str)] = &[
     (ErrorKind::Standby, STANDBY),
-    (ErrorKind::Standby, "org.apache.hadoop.ipc.ObserverRetryOnActiveException"),
+    (ErrorKind::Standby, RETRY_ON_ACTIVE),
     (ErrorKind::Busy, RETRIABLE),
     (ErrorKind::UnknownMethod, NO_SUCH_METHOD),
     (ErrorKind::UnknownProtocol, NO_SUCH_PROTOCOL),

@@ -4,7 +4,10 @@ use std::pin::Pin;
 use std::task::Context;
 use std::time::Duration;
 
-use tokio::time::{Instant, Sleep, sleep_until};
+use hrpc_core::Result;
+use tokio::time::{Instant, Sleep};
+
+use crate::blocking::try_current_runtime;
 
 /// Wakes its task by a given time, or earlier. Putting it off is free, as it is moved only once it rings.
 #[derive(Default)]
@@ -13,7 +16,7 @@ pub(crate) struct Alarm(Option<Pin<Box<Sleep>>>);
 impl Alarm {
     pub(crate) fn wake_by(&mut self, cx: &mut Context<'_>, time: Option<Instant>) {
         let Some(time) = time else { return };
-        let sleep = self.0.get_or_insert_with(|| Box::pin(sleep_until(time)));
+        let sleep = self.0.get_or_insert_with(|| Box::pin(tokio::time::sleep_until(time)));
         if time < sleep.deadline() || sleep.is_elapsed() {
             sleep.as_mut().reset(time);
         }
@@ -21,6 +24,18 @@ impl Alarm {
             cx.waker().wake_by_ref();
         }
     }
+}
+
+/// Waits until `time`, where `None` is never. Unlike tokio's, it works for a caller that has no runtime.
+pub(crate) async fn sleep_until(time: Option<Instant>) -> Result<()> {
+    let Some(time) = time else { return std::future::pending().await };
+    let runtime = try_current_runtime()?;
+    let sleep = {
+        let _entered = runtime.enter();
+        tokio::time::sleep_until(time)
+    };
+    sleep.await;
+    Ok(())
 }
 
 /// The earlier of two times, where `None` is never.

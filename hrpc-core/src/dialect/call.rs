@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::StateId;
 use crate::payload::Payload;
 
 /// What a call keeps through reconnects and failover, so that a retry cache can know it again.
@@ -27,13 +28,17 @@ pub struct Extras {
     pub metadata: Vec<(String, String)>,
     /// Hadoop's label for audit logs, on Native and V9.
     pub caller_context: Option<String>,
+    /// The newest state that the caller has seen, on V9.
+    pub state: StateId,
 }
 
 impl Extras {
     /// About how much memory it takes.
     pub fn size(&self) -> usize {
         let entries = self.metadata.iter().map(|(key, value)| size_of::<(String, String)>() + key.len() + value.len());
-        entries.sum::<usize>() + self.caller_context.as_ref().map_or(0, String::len)
+        entries.sum::<usize>()
+            + self.caller_context.as_ref().map_or(0, String::len)
+            + self.state.federated.as_ref().map_or(0, Bytes::len)
     }
 }
 
@@ -48,7 +53,10 @@ pub struct Response {
 
 /// What a server attached to a result.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ReplyExtras {}
+pub struct ReplyExtras {
+    /// How far the server's state has got, on V9.
+    pub state: StateId,
+}
 
 impl From<Payload> for Response {
     #[inline]

@@ -31,6 +31,12 @@ pub trait ClientCodec: Send {
     /// Writes a ping.
     fn write_ping(&mut self, output: &mut Output);
 
+    /// Writes something that a working server answers without running a user's method, and says whether the dialect
+    /// has such a thing. The answer is read as [`ClientEvent::Handled`].
+    fn write_probe(&mut self, _output: &mut Output) -> bool {
+        false
+    }
+
     /// Tells the server that nobody waits for call `id` any more, if the dialect can.
     fn write_cancel(&mut self, _output: &mut Output, _id: u64) {}
 
@@ -94,8 +100,6 @@ pub enum ClientEvent {
 pub struct Session {
     /// How much may be unanswered.
     pub window: Window,
-    /// Whether silence after a ping means that the server is gone.
-    pub answers_pings: bool,
     /// Differs for each server process; zero if the dialect has no such thing.
     pub server_id: u64,
 }
@@ -120,6 +124,6 @@ pub struct OutgoingCall<'a> {
 impl Default for Session {
     /// The session of every Java dialect.
     fn default() -> Self {
-        Self { window: Window::UNLIMITED, answers_pings: false, server_id: 0 }
+        Self { window: Window::UNLIMITED, server_id: 0 }
     }
 }

@@ -14,6 +14,7 @@ mod native;
 mod secured;
 #[expect(clippy::exhaustive_enums, clippy::exhaustive_structs, reason = "internal")]
 mod server;
+mod state;
 pub mod stranger;
 mod v3;
 mod v4;
@@ -27,6 +28,7 @@ pub use client::{ClientCodec, ClientEvent, Opening, OutgoingCall, Session};
 pub use hbase::HBaseRelease;
 pub use secured::ClientSasl;
 pub use server::{Accepting, CallHeader, Caller, IncomingCall, RawTarget, ServerCodec, ServerEvent, Target};
+pub use state::StateId;
 
 use crate::Result;
 use crate::engine::EngineKind;
@@ -71,6 +73,16 @@ pub trait Rules: Send + Sync {
     /// Where a repeat of an `at_most_once` call is answered from a retry cache.
     fn retry_cache(&self) -> RetryCache {
         RetryCache::Nowhere
+    }
+
+    /// Whether a server answers pings, so that silence after one means that it is gone.
+    fn answers_pings(&self) -> bool {
+        false
+    }
+
+    /// Whether calls and replies carry a [`StateId`], which reads from observers need.
+    fn carries_state_id(&self) -> bool {
+        false
     }
 
     /// Whether a reply bears its call's [`CallIds::call`]. Each client counts those from zero, so calls under

@@ -75,6 +75,10 @@ impl ClientCodec for Secured {
         }
     }
 
+    fn write_probe(&mut self, output: &mut Output) -> bool {
+        if let Self::Open(codec) = self { codec.write_probe(output) } else { false }
+    }
+
     fn write_cancel(&mut self, output: &mut Output, id: u64) {
         if let Self::Open(codec) = self {
             codec.write_cancel(output, id);

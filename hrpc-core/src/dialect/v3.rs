@@ -63,7 +63,7 @@ impl Rules for V3 {
     fn open(&self, opening: &Opening, wire: &mut Wire) -> Result<Box<dyn ClientCodec>> {
         let method = opening.method.map(|index| &opening.table.methods[index]);
         greet(&mut wire.output, declaring(&opening.table, method), &opening.user)?;
-        Ok(Box::new(java::Client::unchecked(Self, opening.limits)))
+        Ok(Box::new(java::Client::unchecked(Self, opening)))
     }
 
     fn recognises(&self, first: &[u8]) -> Option<bool> {

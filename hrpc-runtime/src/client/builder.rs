@@ -10,8 +10,9 @@ use hrpc_core::security::Credentials;
 use hrpc_core::user::User;
 
 use super::hooks::Hooks;
+use super::identity::Identity;
 use super::pool::Pool;
-use super::{Client, Identity, RetryPolicy};
+use super::{Client, RetryPolicy};
 #[cfg(feature = "tls")]
 use crate::transport::tls::ClientTls;
 use crate::transport::{Connector, Direct};
@@ -34,6 +35,8 @@ pub(super) struct Settings {
     pub check_version: bool,
     pub limits: Limits,
     pub timeout: Duration,
+    pub attempt_timeout: AttemptTimeout,
+    pub auto_msync_period: Duration,
     pub connect_timeout: Duration,
     pub connect_retries: u32,
     pub connect_retry_interval: Duration,
@@ -49,6 +52,13 @@ pub(super) struct Settings {
     pub longest_failover_pause: Duration,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum AttemptTimeout {
+    Fixed(Duration),
+    /// Only for calls that may be repeated. It doubles each time it runs out, so a call that is merely slow succeeds.
+    Doubling(Duration),
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -59,6 +69,8 @@ impl Default for Settings {
             check_version: true,
             limits: Limits::default(),
             timeout: Duration::from_secs(60),
+            attempt_timeout: AttemptTimeout::Fixed(Duration::MAX),
+            auto_msync_period: Duration::MAX,
             connect_timeout: Duration::from_secs(10),
             connect_retries: 0,
             connect_retry_interval: Duration::ZERO,
@@ -130,6 +142,28 @@ impl ClientBuilder {
         self
     }
 
+    /// How long one attempt may take. A call that may be repeated then moves on to the next server, or is retried,
+    /// within its one deadline. Any other call fails, if it was sent. No limit by default.
+    pub fn attempt_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.attempt_timeout = AttemptTimeout::Fixed(timeout);
+        self
+    }
+
+    /// Gets calls past a frozen server where nobody has said how long a call may take.
+    #[cfg_attr(not(feature = "hadoop-conf"), allow(dead_code))]
+    #[allow(dead_code)]
+    pub(crate) fn doubling_attempt_timeout(mut self, first: Duration) -> Self {
+        self.settings.attempt_timeout = AttemptTimeout::Doubling(first);
+        self
+    }
+
+    /// With [observer reads](crate::transport::Address::observer_reads), how old the changes of other clients may be
+    /// that a read misses. Zero asks the active before each read. By default it is asked only before the first.
+    pub fn auto_msync_period(mut self, period: Duration) -> Self {
+        self.settings.auto_msync_period = period;
+        self
+    }
+
     /// How long it may take to look a name up, connect and shake hands. Default 10 s.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
         self.settings.connect_timeout = timeout;
@@ -168,7 +202,7 @@ impl ClientBuilder {
         self
     }
 
-    /// Paces the repeats of calls that reached a server: `burst` at once, and then `per_second`. A repeat
+    /// Paces the repeats of calls that reached a server, and dials after a failure: `burst` at once, and then `per_second`. A repeat
     /// whose turn would come after its deadline is not made. Default 1,000 and 500.
     pub fn retry_budget(mut self, burst: u32, per_second: u32) -> Self {
         self.settings.retry_burst = burst;
@@ -176,14 +210,14 @@ impl ClientBuilder {
         self
     }
 
-    /// How often one call may move on in a [failover list](crate::transport::Address::failover). By
+    /// How often one call may move on from a server of a list that is down, frozen or a standby. By
     /// default, until its deadline.
     pub fn max_failovers(mut self, failovers: u32) -> Self {
         self.settings.max_failovers = failovers;
         self
     }
 
-    /// Once a call has tried every server of a failover list, it pauses before each further one: for `first`,
+    /// Once a call has tried every server of a list, it pauses before each further one: for `first`,
     /// doubling up to `longest`, with jitter. Default 25 ms and 2 s.
     pub fn failover_pause(mut self, first: Duration, longest: Duration) -> Self {
         self.settings.first_failover_pause = first;
@@ -212,15 +246,13 @@ impl ClientBuilder {
     /// Makes the client. It needs no runtime, and connects to nothing yet.
     pub fn build(self) -> Client {
         let Self { settings, user, credentials } = self;
-        let identity = Identity { is_chosen: user.is_some(), user: user.unwrap_or_else(login_user), credentials };
-        Client { pool: Arc::new(Pool::new(settings)), identity }
+        Client { pool: Arc::new(Pool::new(settings)), identity: Identity::new(user, credentials) }
     }
 }
 
+#[cfg(feature = "hadoop-conf")]
 pub(crate) fn login_user() -> User {
-    let chosen = std::env::var("HADOOP_USER_NAME").ok().filter(|name| !name.is_empty());
-    // A container's uid often has no name.
-    User::new(chosen.or_else(|| whoami::fallible::username().ok()).unwrap_or_else(|| "nobody".to_owned()))
+    super::identity::login_user().unwrap_or_else(|_| User::new("nobody"))
 }
 
 impl fmt::Debug for ClientBuilder {

@@ -183,6 +183,11 @@ impl<R> CallTable<R> {
         }
     }
 
+    /// Whether the caller of call `sequence` still waits for it.
+    pub(super) fn is_awaited(&self, sequence: u64) -> bool {
+        self.entries.get(&sequence).is_some_and(|entry| matches!(entry.caller, Caller::Waiting { .. }))
+    }
+
     /// The wire is done with the call. Its caller gets `outcome`, if it still waits.
     pub(super) fn settle(&mut self, sequence: u64, outcome: Outcome) {
         let Some(entry) = self.entries.get_mut(&sequence) else { return };

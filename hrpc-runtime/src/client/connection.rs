@@ -12,7 +12,9 @@ use hrpc_core::{Error, ErrorKind};
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
+use super::AlignmentContext;
 use super::calls::{CallTable, Outcome};
+use super::picker::{Replica, Turn};
 use super::trace::Progress;
 use super::unframed::Decoder;
 use crate::lock;
@@ -30,11 +32,26 @@ pub(super) struct Connection {
     state: Mutex<State>,
     /// Mirrors the table, so that choosing a connection takes no lock.
     open: AtomicBool,
+    /// Whether the handshake is over and no probe is unanswered.
+    responsive: AtomicBool,
+    /// Set if a balancer uses the connection. It is told when the connection becomes ready, and when it fails.
+    replica: Option<Arc<Replica>>,
 }
 
 struct State {
     calls: CallTable<Request>,
     task: Option<Waker>,
+    /// The failover list of a caller that gave up, which must still learn if the connection fails.
+    abandoned_turn: Option<Turn>,
+    /// The failure of the last dial, while the next one backs off.
+    held_back_by: Option<Error>,
+}
+
+/// What the task learns when it looks at the table.
+pub(super) struct Watched {
+    pub next_deadline: Option<Instant>,
+    /// Whether a caller has given up on a call that was sent.
+    pub gave_up: bool,
 }
 
 /// One attempt at a call.
@@ -52,6 +69,8 @@ pub(super) struct Request {
     pub only_server: Option<FirstServer>,
     /// For a call that is traced.
     pub progress: Option<Arc<Progress>>,
+    /// For a call whose caller tracks state ids itself.
+    pub alignment: Option<AlignmentContext>,
 }
 
 /// The server process that may have run an earlier attempt.
@@ -68,9 +87,18 @@ struct Submitted<'a> {
     sequence: Option<u64>,
 }
 
+impl Request {
+    /// A call of `method` that carries nothing yet.
+    #[inline]
+    pub(super) fn new(table: &Arc<Table>, method: Option<usize>, ids: CallIds) -> Self {
+        let (arguments, extras, decoder, only_server, progress, alignment) = Default::default();
+        Self { table: table.clone(), method, arguments, ids, extras, decoder, only_server, progress, alignment }
+    }
+}
+
 impl Connection {
-    pub(super) fn new(address: Address) -> Self {
-        let state = Mutex::new(State { calls: CallTable::new(), task: None });
+    pub(super) fn new(address: Address, replica: Option<Arc<Replica>>) -> Self {
+        let state = Mutex::new(State { calls: CallTable::new(), task: None, abandoned_turn: None, held_back_by: None });
         Self {
             address,
             session: OnceLock::new(),
@@ -78,12 +106,54 @@ impl Connection {
             welcomed: SetOnce::new(),
             state,
             open: AtomicBool::new(true),
+            responsive: AtomicBool::new(false),
+            replica,
         }
     }
 
     /// Whether it takes new calls.
     pub(super) fn is_open(&self) -> bool {
         self.open.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn is_replica(&self) -> bool {
+        self.replica.is_some()
+    }
+
+    #[inline]
+    pub(super) fn is_responsive(&self) -> bool {
+        self.responsive.load(Ordering::Relaxed)
+    }
+
+    /// A balancer sends no call to a connection that is not responsive.
+    #[inline]
+    pub(super) fn set_responsive(&self, is_responsive: bool) {
+        if self.is_responsive() != is_responsive {
+            self.responsive.store(is_responsive, Ordering::Relaxed);
+            self.wake_balancer();
+        }
+    }
+
+    pub(super) fn set_welcomed(&self) {
+        let _ = self.welcomed.set(());
+        self.wake_balancer();
+    }
+
+    /// Ends when its server leaves the balanced set.
+    pub(super) async fn removed(&self) {
+        match &self.replica {
+            Some(replica) => *replica.member.removed.wait().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    pub(super) fn fail_over_on_failure(&self, turn: Turn) {
+        lock(&self.state).abandoned_turn = Some(turn);
+    }
+
+    /// A call whose deadline passes while the dial is held back fails with `cause`.
+    pub(super) fn hold_back(&self, cause: Option<Error>) {
+        lock(&self.state).held_back_by = cause;
     }
 
     /// Sends `request` and waits for its outcome, which comes by `deadline`.
@@ -110,8 +180,32 @@ impl Connection {
     /// Fails every call with `cause`, and ends the task.
     pub(super) fn close(&self, cause: &Error, refused: bool) {
         self.tell_task(|calls| calls.close(cause, refused));
-        let _ = self.welcomed.set(());
+        self.set_welcomed();
         self.wake_finished(&mut Vec::new());
+    }
+
+    /// As [`close`](Self::close), where the server or the network is at fault.
+    pub(super) fn fail(&self, cause: &Error, refused: bool) {
+        self.report_failure(cause);
+        self.close(cause, refused);
+    }
+
+    /// Tells the picker, whether or not a call waits. It comes before closing, so that no call dials again unwarned.
+    pub(super) fn report_failure(&self, cause: &Error) {
+        if !self.is_open() {
+            return;
+        }
+        if let Some(replica) = &self.replica {
+            replica.set_aside(cause);
+        }
+        let turn = lock(&self.state).abandoned_turn.take();
+        turn.inspect(Turn::switch_if_silent);
+    }
+
+    /// Takes no more calls, and ends when those that were sent have.
+    pub(super) fn retire(&self) {
+        self.tell_task(|calls| calls.retire(u64::MAX));
+        self.wake_balancer();
     }
 
     /// Changes the table on behalf of the task.
@@ -119,13 +213,14 @@ impl Connection {
         self.with_state(|state| change(&mut state.calls))
     }
 
-    /// Has `task` woken when a caller next does something, and fails the calls that are late. Gives the
-    /// next deadline, or `None` if the connection is over.
-    pub(super) fn watch(&self, task: &Waker, now: Instant) -> Option<Option<Instant>> {
+    /// Has `task` woken when a caller next does something, and fails the calls that are late. Gives
+    /// `None` if the connection is over.
+    pub(super) fn watch(&self, task: &Waker, now: Instant) -> Option<Watched> {
         self.with_state(|state| {
             state.task.get_or_insert_with(|| task.clone()).clone_from(task);
-            let next_deadline = state.calls.expire(now, |sent| self.timeout(sent));
-            (!state.calls.is_over()).then_some(next_deadline)
+            let next_deadline =
+                state.calls.expire(now, |sent| state.held_back_by.clone().unwrap_or_else(|| self.timeout(sent)));
+            (!state.calls.is_over()).then_some(Watched { next_deadline, gave_up: !state.calls.cancels.is_empty() })
         })
     }
 
@@ -147,6 +242,12 @@ impl Connection {
             (false, None) => "connecting to",
         };
         Error::of(ErrorKind::Timeout, format_args!("the deadline passed while {stage} {}", self.address))
+    }
+
+    fn wake_balancer(&self) {
+        if let Some(replica) = &self.replica {
+            replica.wake_waiting_calls();
+        }
     }
 
     fn tell_task<T>(&self, change: impl FnOnce(&mut CallTable<Request>) -> T) -> T {

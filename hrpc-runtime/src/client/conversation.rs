@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
-use hrpc_core::dialect::{CallIds, ClientEvent, OutgoingCall, Response, Session};
+use hrpc_core::dialect::{CallIds, ClientEvent, Dialect, OutgoingCall, Response, Session};
 use hrpc_core::format::Format;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -13,8 +13,9 @@ use tokio::time::Instant;
 use super::builder::Settings;
 use super::calls::{CallTable, Outcome, Sent, Tally};
 use super::connection::{Connection, Request};
+use super::keep_alive::{Due, KeepAlive};
 use super::link::Link;
-use super::pulse::{Beat, Pulse};
+use super::probe::{Prober, Probing, Traffic};
 use super::unframed::{Progress, UnframedReply};
 use crate::alarm::{Alarm, earlier};
 
@@ -30,7 +31,11 @@ pub(super) struct Conversation<'a> {
     format: Format,
     /// The reply that is being decoded, and its call.
     unframed: Option<(u64, UnframedReply)>,
-    pulse: Pulse,
+    keep_alive: KeepAlive,
+    prober: Prober,
+    pub(super) has_had_reply: bool,
+    /// Set when a repeat finds its own abandoned attempt in the way.
+    must_retire: bool,
     alarm: Alarm,
     has_yielded: bool,
     spare_wakers: Vec<Waker>,
@@ -42,11 +47,29 @@ impl<'a> Conversation<'a> {
         settings: &Settings,
         link: Link,
         session: Session,
-        format: Format,
+        dialect: &Dialect,
     ) -> Self {
-        let pulse = Pulse::new(settings, session.answers_pings, &connection.address);
-        let (alarm, spare_wakers) = Default::default();
-        Self { connection, link, session, format, unframed: None, pulse, alarm, has_yielded: false, spare_wakers }
+        let answers_pings = dialect.rules().answers_pings();
+        let probing = match connection.is_replica() {
+            true => Probing::Always(settings.connect_timeout),
+            // Pings find a dead peer there, and a given stream has no other connection to turn to.
+            false if answers_pings || connection.address.is_stream() => Probing::Never,
+            false => Probing::AfterGivingUp,
+        };
+        Self {
+            connection,
+            link,
+            session,
+            format: settings.format(dialect),
+            unframed: None,
+            keep_alive: KeepAlive::new(settings, answers_pings, &connection.address),
+            prober: Prober::new(probing),
+            has_had_reply: false,
+            must_retire: false,
+            alarm: Alarm::default(),
+            has_yielded: false,
+            spare_wakers: Vec::new(),
+        }
     }
 
     /// Ends without an error when the connection has nothing left to do.
@@ -54,27 +77,43 @@ impl<'a> Conversation<'a> {
         // Reading first finds a connection that the server has closed before a call is entrusted to it.
         self.receive(cx)?;
         let now = Instant::now();
-        let Some(next_deadline) = self.connection.watch(cx.waker(), now) else { return Poll::Ready(Ok(())) };
+        let Some(watched) = self.connection.watch(cx.waker(), now) else { return Poll::Ready(Ok(())) };
+        self.probe(cx, now, watched.gave_up);
         let tally = self.send(cx, now);
+        let next_probe = self.prober.next_poll(now, tally.sent > 0, self.link.socket.is_sending());
         if self.has_yielded {
             self.let_callers_run(cx);
         }
         self.connection.wake_finished(&mut self.spare_wakers);
-        match self.pulse.beat(now, tally, self.link.socket.received)? {
-            Beat::Wait(until) => self.alarm.wake_by(cx, earlier(until, next_deadline)),
-            Beat::Ping => {
+        match self.keep_alive.poll(now, tally, self.link.socket.received)? {
+            Due::Wait(until) => self.alarm.wake_by(cx, earlier(earlier(until, next_probe), watched.next_deadline)),
+            Due::Ping => {
                 // Behind unsent bytes a ping would only pile up.
                 if !self.link.socket.is_sending() {
                     self.link.codec.write_ping(&mut self.link.socket.wire.output);
                 }
                 cx.waker().wake_by_ref();
             }
-            Beat::Idle => {
+            Due::Idle => {
                 self.connection.with_calls(|calls| calls.retire(u64::MAX));
                 cx.waker().wake_by_ref();
             }
         }
         Poll::Pending
+    }
+
+    fn probe(&mut self, cx: &mut Context<'_>, now: Instant, gave_up: bool) {
+        let Link { socket, codec, .. } = &mut self.link;
+        match self.prober.poll(now, Traffic { received: socket.received, is_sending: socket.is_sending(), gave_up }) {
+            Ok(true) if !codec.write_probe(&mut socket.wire.output) => self.prober.cannot_probe(),
+            Ok(_) => {}
+            Err(error) => {
+                self.connection.report_failure(&error.context(&self.connection.address));
+                self.connection.retire();
+                cx.waker().wake_by_ref();
+            }
+        }
+        self.connection.set_responsive(!self.prober.is_waiting());
     }
 
     fn let_callers_run(&self, cx: &mut Context<'_>) {
@@ -117,6 +156,7 @@ impl<'a> Conversation<'a> {
 
     fn handle(&mut self, event: ClientEvent) -> Result<()> {
         let unknown = |id| Error::dialect(format_args!("the server answered call {id}, which is not waiting"));
+        self.has_had_reply |= matches!(event, ClientEvent::Reply { .. } | ClientEvent::UnframedReply { .. });
         match event {
             ClientEvent::Reply { id, outcome } => self.connection.with_calls(|calls| {
                 let (sequence, _) = calls.sent(id).ok_or_else(|| unknown(id))?;
@@ -132,7 +172,7 @@ impl<'a> Conversation<'a> {
             ClientEvent::GoingAway { last } => self.connection.with_calls(|calls| calls.retire(last)),
             ClientEvent::Refused(error) => {
                 let error = error.context(format_args!("{} refused the connection", self.connection.address));
-                self.connection.close(&error, true);
+                self.connection.fail(&error, true);
                 return Err(error);
             }
             ClientEvent::Ready(_) | ClientEvent::Blocking(_) | ClientEvent::Handled => {}
@@ -189,7 +229,7 @@ impl<'a> Conversation<'a> {
         self.has_yielded = false;
         let window = self.session.window;
         let mut blocked = false;
-        while has_room && self.link.socket.wire.output.len() < BATCH {
+        while has_room && !self.prober.is_waiting() && self.link.socket.wire.output.len() < BATCH {
             blocked = calls.is_blocked(window, |request| request.arguments.len());
             let write =
                 |calls: &_, sequence, request: &_, deadline| self.write_call(calls, sequence, request, deadline, now);
@@ -197,7 +237,7 @@ impl<'a> Conversation<'a> {
                 break;
             }
         }
-        if calls.is_open() && calls.is_clogged(window, blocked) {
+        if calls.is_open() && (self.must_retire || calls.is_clogged(window, blocked)) {
             calls.retire(u64::MAX);
             cx.waker().wake_by_ref();
         }
@@ -213,7 +253,7 @@ impl<'a> Conversation<'a> {
         deadline: Option<Instant>,
         now: Instant,
     ) -> Result<Sent, Outcome> {
-        let Request { table, method, arguments, ids, extras, decoder, only_server, progress } = request;
+        let Request { table, method, arguments, ids, extras, decoder, only_server, progress, .. } = request;
         let Some(method) = *method else { return Err(Outcome::Encoded(Response::default())) };
         let refuse = |kind, message: &str| Err(Outcome::Failed(Error::of(kind, message)));
         if only_server.is_some_and(|server| server.id != self.session.server_id) {
@@ -223,7 +263,11 @@ impl<'a> Conversation<'a> {
             );
         }
         let wire_id = self.link.codec.wire_id(sequence, ids);
-        if calls.sent(wire_id).is_some() {
+        if let Some((other, _)) = calls.sent(wire_id) {
+            if ids.retry > 0 && !calls.is_awaited(other) {
+                self.must_retire = true;
+                return Err(Outcome::TurnedAway);
+            }
             return refuse(ErrorKind::Busy, "another call with the same id is unanswered on this connection");
         }
         let timeout = deadline.map(|deadline| deadline - now);

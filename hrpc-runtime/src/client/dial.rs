@@ -1,6 +1,6 @@
 //! The task of a connection: it dials, shakes hands, and then holds the conversation.
 
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
@@ -8,41 +8,63 @@ use hrpc_core::dialect::{ClientEvent, Dialect, Opening, Session};
 use hrpc_core::wire::Wire;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::task::spawn_blocking;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::builder::Settings;
 use super::calls::CallTable;
 use super::connection::Connection;
 use super::conversation::Conversation;
+use super::dial_backoff::DialBackoff;
 use super::link::Link;
+use super::retry::{Budget, is_transient};
 use crate::alarm::Alarm;
 use crate::transport::Stream;
 
 pub(super) struct Dial {
     pub connection: Arc<Connection>,
     pub settings: Arc<Settings>,
+    pub budget: Arc<Budget>,
+    pub backoff: Arc<DialBackoff>,
     pub dialect: Dialect,
     pub opening: Opening,
 }
 
 impl Dial {
     pub(super) async fn run(self) {
+        let connection = &self.connection;
+        let retire_when_removed = async {
+            connection.removed().await;
+            connection.retire();
+            pending().await
+        };
+        tokio::select! {
+            biased;
+            () = retire_when_removed => {}
+            () = self.open_and_converse() => {}
+        }
+    }
+
+    async fn open_and_converse(&self) {
         let opened = tokio::select! {
             biased;
             () = self.expire_calls() => return,
             opened = self.open_with_retries() => opened,
         };
         let address = &self.connection.address;
-        match opened {
-            Ok((link, session)) => {
-                self.connection.session.get_or_init(|| session);
-                let format = self.settings.format(&self.dialect);
-                let mut conversation = Conversation::new(&self.connection, &self.settings, link, session, format);
-                if let Err(error) = poll_fn(|cx| conversation.poll(cx)).await {
-                    self.connection.close(&error.context(format_args!("lost the connection to {address}")), false);
-                }
+        let (link, session) = match opened {
+            Ok(opened) => opened,
+            Err(error) => {
+                return self.connection.fail(&error.context(format_args!("cannot connect to {address}")), true);
             }
-            Err(error) => self.connection.close(&error.context(format_args!("cannot connect to {address}")), true),
+        };
+        self.connection.session.get_or_init(|| session);
+        let mut conversation = Conversation::new(&self.connection, &self.settings, link, session, &self.dialect);
+        if let Err(error) = poll_fn(|cx| conversation.poll(cx)).await {
+            // Some handshakes wait for no answer, so a port that hangs up shows only here.
+            if !conversation.has_had_reply {
+                self.note_failure(&error);
+            }
+            self.connection.fail(&error.context(format_args!("lost the connection to {address}")), false);
         }
     }
 
@@ -50,9 +72,9 @@ impl Dial {
     async fn expire_calls(&self) {
         let mut alarm = Alarm::default();
         poll_fn(|cx| {
-            let Some(next_deadline) = self.connection.watch(cx.waker(), Instant::now()) else { return Poll::Ready(()) };
+            let Some(watched) = self.connection.watch(cx.waker(), Instant::now()) else { return Poll::Ready(()) };
             self.connection.wake_finished(&mut Vec::new());
-            alarm.wake_by(cx, next_deadline);
+            alarm.wake_by(cx, watched.next_deadline);
             Poll::Pending
         })
         .await;
@@ -62,11 +84,15 @@ impl Dial {
         let Settings { connect_timeout, connect_retries, connect_retry_interval, .. } = *self.settings;
         let mut retries = 0..connect_retries;
         loop {
+            self.back_off().await;
             let opened = timeout(connect_timeout, self.open()).await.unwrap_or_else(|_| {
                 let message = format_args!("no answer within the connect timeout of {connect_timeout:?}");
                 Err(Error::of(ErrorKind::Connect, message)
                     .with_source(std::io::Error::from(std::io::ErrorKind::TimedOut)))
             });
+            if let Err(error) = &opened {
+                self.note_failure(error);
+            }
             match opened {
                 Err(error) if error.kind() == ErrorKind::Connect && retries.next().is_some() => {}
                 _ => return opened,
@@ -75,6 +101,22 @@ impl Dial {
             if self.connection.with_calls(CallTable::retire_if_unwanted) {
                 return Err(Error::of(ErrorKind::Connect, "no call waits for it any more"));
             }
+        }
+    }
+
+    async fn back_off(&self) {
+        let address = &self.connection.address;
+        if let Some((until, cause)) = self.backoff.next_dial(address, &self.budget) {
+            self.connection.hold_back(Some(cause.context(format_args!("cannot connect to {address}"))));
+            sleep_until(until).await;
+            self.connection.hold_back(None);
+        }
+    }
+
+    /// A refusal of one user or protocol must not slow the dials of others, so it does not count.
+    fn note_failure(&self, error: &Error) {
+        if (is_transient(error) || error.kind() == ErrorKind::Dialect) && !self.connection.address.is_stream() {
+            self.backoff.failed(&self.connection.address, error);
         }
     }
 
@@ -102,6 +144,8 @@ impl Dial {
         let stream = self.settings.connector.connect(&self.connection.address).await.map_err(|error| {
             error.downcast().unwrap_or_else(|error| Error::of(ErrorKind::Connect, &error).with_source(error))
         })?;
+        // Where pings are answered they find a dead peer, and can tell it from one that is slow to read.
+        let stream = if self.dialect.rules().answers_pings() { stream } else { stream.with_user_timeout() };
         #[cfg(feature = "tls")]
         if let Some(tls) = &self.settings.tls {
             // Boxed, or every connection's task would have room for a handshake.

@@ -1,22 +1,29 @@
 //! The calling side.
 //!
-//! A call goes from [`Proxy`] to `Stub`, which picks a connection and retries, and on into that
-//! `Connection`'s table. The connection's own task (`Dial`, then `Conversation`) writes it and brings
-//! the reply back.
+//! A call goes from [`Proxy`] to `Stub`, which makes its attempts. For each, the `Picker` chooses a server, and the
+//! call enters the table of that server's `Connection`. The connection's own task (`Dial`, then `Conversation`) writes
+//! it and brings the reply back.
 
+mod alignment;
 mod attempts;
 pub(crate) mod builder;
 mod calls;
 mod connection;
 mod conversation;
 mod dial;
+mod dial_backoff;
 mod hooks;
+pub(crate) mod identity;
+mod keep_alive;
+mod lane;
 mod link;
+mod nameservice;
 mod options;
 mod parallel;
+mod picker;
 mod pool;
+mod probe;
 mod proxy;
-mod pulse;
 mod relocation;
 mod retry;
 mod stub;
@@ -28,6 +35,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use alignment::AlignmentContext;
 pub use builder::ClientBuilder;
 use bytes::Bytes;
 pub use hooks::OutgoingCall;
@@ -36,6 +44,7 @@ use hrpc_core::security::Credentials;
 use hrpc_core::table::Table;
 use hrpc_core::user::User;
 use hrpc_core::{ErrorKind, Result};
+use identity::Identity;
 pub use options::CallOptions;
 pub use parallel::parallel;
 use pool::Pool;
@@ -47,7 +56,7 @@ use stub::Stub;
 use tokio::time::Instant;
 pub use welcome::NewConnection;
 
-use crate::alarm::{after, earlier, is_due};
+use crate::alarm::{after, earlier, is_due, sleep_until};
 use crate::raw::RawCall;
 use crate::transport::Address;
 
@@ -59,15 +68,6 @@ use crate::transport::Address;
 pub struct Client {
     pool: Arc<Pool>,
     identity: Identity,
-}
-
-/// Whom a client calls as.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Identity {
-    user: User,
-    /// Whether the program named `user`. If not, credentials speak for themselves.
-    is_chosen: bool,
-    credentials: Option<Credentials>,
 }
 
 impl Client {
@@ -107,7 +107,7 @@ impl Client {
             if !may_pass || !stub.can_redial() || is_due(earlier(deadline, CallOptions::current_deadline()), next_try) {
                 return Err(error);
             }
-            tokio::time::sleep_until(next_try).await;
+            sleep_until(Some(next_try)).await?;
         }
     }
 
@@ -119,14 +119,15 @@ impl Client {
     /// A client that calls as `user`, and shares this one's settings and pool of connections.
     #[must_use]
     pub fn as_user(&self, user: impl Into<User>) -> Self {
-        let identity = Identity { user: user.into(), is_chosen: true, ..self.identity.clone() };
+        let identity = Identity::new(Some(user.into()), self.identity.credentials.clone());
         Self { pool: self.pool.clone(), identity }
     }
 
     /// A client that authenticates with `credentials`, and shares this one's settings and pool of connections.
     #[must_use]
     pub fn with_credentials(&self, credentials: Credentials) -> Self {
-        let identity = Identity { credentials: Some(credentials), ..self.identity.clone() };
+        let mut identity = self.identity.clone();
+        identity.credentials = Some(credentials);
         Self { pool: self.pool.clone(), identity }
     }
 
@@ -156,6 +157,6 @@ impl Default for Client {
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client").field("user", &self.identity.user.name()).finish_non_exhaustive()
+        f.debug_struct("Client").field("user", &self.identity.user().map_or("", User::name)).finish_non_exhaustive()
     }
 }

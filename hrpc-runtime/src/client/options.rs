@@ -6,6 +6,7 @@ use std::time::Duration;
 use hrpc_core::dialect::{CallIds, Extras};
 use tokio::time::Instant;
 
+use super::AlignmentContext;
 use super::pool::Pool;
 use crate::alarm::{after, earlier};
 
@@ -24,6 +25,7 @@ pub struct CallOptions {
     deadline: Option<Instant>,
     ids: Option<CallIds>,
     extras: Option<Arc<Extras>>,
+    alignment: Option<AlignmentContext>,
 }
 
 /// The options of one call, with the client's defaults filled in.
@@ -31,6 +33,7 @@ pub(super) struct Resolved {
     pub deadline: Option<Instant>,
     pub ids: CallIds,
     pub extras: Option<Arc<Extras>>,
+    pub alignment: Option<AlignmentContext>,
 }
 
 impl CallOptions {
@@ -76,6 +79,12 @@ impl CallOptions {
         self
     }
 
+    /// Sends the state id that `context` has with each call, and advances it by each result. Only V9 carries it.
+    pub fn alignment(mut self, context: &AlignmentContext) -> Self {
+        self.alignment = Some(context.clone());
+        self
+    }
+
     /// Runs `calls` with these options.
     pub async fn scope<F: IntoFuture>(self, calls: F) -> F::Output {
         OPTIONS.scope(self.within_outer(), calls.into_future()).await
@@ -92,9 +101,9 @@ impl CallOptions {
 
     #[inline]
     pub(super) fn resolve(pool: &Pool, now: Instant) -> Resolved {
-        let Self { timeout, deadline, ids, extras } = OPTIONS.try_with(Self::clone).unwrap_or_default();
+        let Self { timeout, deadline, ids, extras, alignment } = OPTIONS.try_with(Self::clone).unwrap_or_default();
         let deadline = earlier(deadline, after(now, timeout.unwrap_or(pool.settings.timeout)));
-        Resolved { deadline, ids: ids.unwrap_or_else(|| pool.next_ids()), extras }
+        Resolved { deadline, ids: ids.unwrap_or_else(|| pool.next_ids()), extras, alignment }
     }
 
     fn within_outer(self) -> Self {
@@ -102,7 +111,8 @@ impl CallOptions {
         merged.timeout = self.timeout.or(merged.timeout);
         merged.deadline = earlier(self.deadline, merged.deadline);
         merged.ids = self.ids.or(merged.ids);
-        let Extras { metadata, caller_context } = self.extras.map(Arc::unwrap_or_clone).unwrap_or_default();
+        merged.alignment = self.alignment.or(merged.alignment);
+        let Extras { metadata, caller_context, .. } = self.extras.map(Arc::unwrap_or_clone).unwrap_or_default();
         merged = caller_context.into_iter().fold(merged, Self::caller_context);
         metadata.into_iter().fold(merged, |merged, (key, value)| merged.metadata(key, value))
     }

@@ -14,7 +14,7 @@ use hrpc_core::{Error, Result};
 use super::Client;
 use super::stub::{Reply, Stub};
 use super::unframed::Decoder;
-use crate::blocking::block_on;
+use crate::blocking::block_on_call;
 use crate::transport::Address;
 
 /// A remote implementation of protocol `P`: Java's dynamic proxy. `MathClient` is `Proxy<dyn Math>`.
@@ -66,7 +66,7 @@ impl<'a> Call<'a> for Prepared<'a, '_> {
     }
 
     fn wait<T: Send + 'static>(self, read: fn(&mut Reader) -> Result<T>) -> Result<T> {
-        block_on(self.start(read))
+        block_on_call(self.start(read))
     }
 }
 

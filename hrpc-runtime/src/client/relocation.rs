@@ -4,10 +4,10 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use hrpc_core::{Error, ErrorKind, Result};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::CallOptions;
-use crate::alarm::{after, is_due};
+use crate::alarm::{after, is_due, sleep_until};
 
 /// How many pauses to wait after each failed attempt. The last repeats.
 const BACKOFF: [u32; 10] = [1, 1, 1, 2, 2, 4, 4, 8, 16, 32];
@@ -85,10 +85,11 @@ impl Relocation {
         for attempt in 0..self.attempts as usize {
             if let Some(failed) = attempt.checked_sub(1) {
                 let pause = self.pause.saturating_mul(BACKOFF[failed.min(BACKOFF.len() - 1)]);
-                if after(Instant::now(), pause).is_none_or(|next| is_due(CallOptions::current_deadline(), next)) {
+                let next = after(Instant::now(), pause);
+                if next.is_none_or(|next| is_due(CallOptions::current_deadline(), next)) {
                     break;
                 }
-                sleep(pause).await;
+                sleep_until(next).await.map_err(|error| error.with_may_have_run(may_have_run))?;
             }
             let error = match locate(attempt > 0).await {
                 Err(error) => error,

@@ -12,9 +12,9 @@ use crate::lock;
 
 /// Which failed calls a client sends again, and when. All attempts share the call's deadline.
 ///
-/// The built-in policies repeat a call only if it failed to connect, lost its connection or met a busy
-/// server, and only if that [is safe](FailedAttempt::is_safe). Their pauses vary at random from half to
-/// one and a half times what is asked. Moving on in a failover list is no business of the policy.
+/// The built-in policies repeat a call only if it failed to connect, lost its connection, met a busy
+/// server or reached the `attempt_timeout`, and only if that [is safe](FailedAttempt::is_safe). Their pauses vary at
+/// random from half to one and a half times what is asked. Moving on in a list is no business of the policy.
 #[derive(Clone)]
 pub struct RetryPolicy(Arc<Decide>);
 
@@ -28,6 +28,8 @@ pub struct FailedAttempt<'a> {
     pub(super) error: &'a Error,
     pub(super) retries: u32,
     pub(super) is_safe: bool,
+    /// Whether the attempt had a time limit of its own, before the call's deadline.
+    pub(super) was_limited: bool,
 }
 
 impl RetryPolicy {
@@ -44,7 +46,8 @@ impl RetryPolicy {
     /// Up to `retries` retries, with a pause that starts at `first` and doubles up to `longest`.
     pub fn exponential(retries: u32, first: Duration, longest: Duration) -> Self {
         Self::custom(move |attempt| {
-            let again = attempt.retries < retries && attempt.is_safe && is_transient(attempt.error);
+            let timed_out = attempt.was_limited && attempt.error.kind() == ErrorKind::Timeout;
+            let again = attempt.retries < retries && attempt.is_safe && (timed_out || is_transient(attempt.error));
             again.then(|| backoff(first, longest, attempt.retries))
         })
     }

@@ -1,31 +1,28 @@
 //! What a proxy does with a call, whatever its types: Hadoop's `RPC.Invoker`.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use hrpc_core::dialect::{Dialect, Opening, Response};
+use hrpc_core::dialect::{Dialect, Response};
+use hrpc_core::engine::EngineKind;
 use hrpc_core::format::Format;
 use hrpc_core::payload::Payload;
 use hrpc_core::reader::Reader;
-use hrpc_core::security::Login;
-use hrpc_core::security::mechanism::ServerName;
 use hrpc_core::table::{MethodId, Table};
 use hrpc_core::writer::Writer;
 use hrpc_core::{Error, ErrorKind, Result};
-use tokio::runtime;
 use tokio::time::Instant;
 
-use super::attempts::Attempts;
+use super::attempts::{Attempts, Failure};
 use super::calls::Outcome;
 use super::connection::{Connection, Request};
-use super::pool::Key;
+use super::lane::{Dialer, Lane};
+use super::nameservice::Nameservice;
+use super::picker::Observers;
 use super::unframed::Decoder;
-use super::welcome::{self, OnConnect};
-use super::{CallOptions, Client, trace};
+use super::{CallOptions, Client, trace, welcome};
 use crate::alarm::is_due;
-use crate::blocking::current_runtime;
-use crate::lock;
 use crate::transport::Address;
 
 pub(super) struct Stub {
@@ -33,24 +30,16 @@ pub(super) struct Stub {
     pub address: Address,
     pub table: Arc<Table>,
     pub dialect: Dialect,
+    pub goes_apart_by_client_id: bool,
+    /// For an `on_connect` hook: the only connection that it uses.
+    pub only: Option<Arc<Connection>>,
     format: Format,
-    goes_apart_by_client_id: bool,
     /// The first is the one that making the proxy opens.
     lanes: Vec<Lane>,
     lane_of_method: Vec<usize>,
-    /// For an `on_connect` hook: the only connection that it uses.
-    only: Option<Arc<Connection>>,
+    /// Set if reads go to observers.
+    nameservice: Option<Arc<Nameservice>>,
 }
-
-/// The methods that share a connection, and the one that they last used.
-struct Lane {
-    key: String,
-    on_connect: Vec<Arc<OnConnect>>,
-    last_used: Mutex<Option<(Owner, Arc<Connection>)>>,
-}
-
-/// The runtime that made a connection, and the client id of its calls.
-type Owner = (runtime::Id, [u8; 16]);
 
 /// A call whose arguments are encoded.
 #[derive(Default)]
@@ -73,12 +62,8 @@ impl Stub {
         let mut lanes = Vec::<Lane>::new();
         let mut lane_of = |method| {
             let key = dialect.rules().connection_key(&table, method);
-            lanes.iter().position(|lane| lane.key == key).unwrap_or_else(|| {
-                lanes.push(Lane {
-                    on_connect: welcome::hooks_for(&client, &dialect, &key),
-                    key,
-                    last_used: Mutex::new(None),
-                });
+            lanes.iter().position(|lane| lane.purpose.key == key).unwrap_or_else(|| {
+                lanes.push(Lane::new(&client, &address, &dialect, key));
                 lanes.len() - 1
             })
         };
@@ -86,7 +71,10 @@ impl Stub {
         let lane_of_method = table.methods.iter().map(|method| lane_of(Some(method))).collect();
         let format = settings.format(&dialect);
         let goes_apart_by_client_id = dialect.rules().replies_by_call_id();
+        let can_observe = dialect.rules().carries_state_id() && table.engine == EngineKind::Protobuf;
+        let observed = address.failover_list().filter(|list| list.has_observers && can_observe);
         Self {
+            nameservice: observed.map(|list| client.pool.nameservice(list)),
             client,
             address,
             table: Arc::new(table),
@@ -107,6 +95,11 @@ impl Stub {
     /// Whether a connection that is lost can be replaced.
     pub(super) fn can_redial(&self) -> bool {
         self.only.is_none() && !self.address.is_stream()
+    }
+
+    /// The server that the next call goes to, if that is known beforehand.
+    pub(super) fn expected_server(&self) -> Option<&Address> {
+        self.lanes[0].picker.expected()
     }
 
     pub(super) fn encode(
@@ -155,30 +148,44 @@ impl Stub {
         let Encoded { method, arguments, decoder } = encoded.map_err(Error::out_of_call)?;
         let started = Instant::now();
         let options = CallOptions::resolve(&self.client.pool, started);
-        let (table, deadline) = (self.table.clone(), options.deadline);
-        let mut request = Request {
-            table,
-            method,
-            arguments,
-            ids: options.ids,
-            extras: options.extras,
-            decoder,
-            only_server: None,
-            progress: None,
-        };
+        let (extras, alignment, deadline) = (options.extras, options.alignment, options.deadline);
+        let mut request =
+            Request { arguments, extras, decoder, alignment, ..Request::new(&self.table, method, options.ids) };
         if let Some(method) = method
             && trace::is_wanted(&self.client.pool.settings.hooks)
         {
             let method = &self.table.methods[method].name;
             return Box::pin(trace::follow(self, method, &mut request, started, deadline)).await;
         }
-        self.attempt(&mut request, started, deadline).await
+        self.run(&mut request, started, deadline).await
     }
 
-    /// Makes attempts until one succeeds, or no more may be made.
+    /// Takes a call to its end, with the state ids that go with it.
+    pub(super) async fn run(
+        &self,
+        request: &mut Request,
+        started: Instant,
+        deadline: Option<Instant>,
+    ) -> Result<Reply> {
+        let alignment = request.alignment.take();
+        if let Some(alignment) = &alignment {
+            alignment.attach_to(request);
+        }
+        let reply = match &self.nameservice {
+            Some(nameservice) => Box::pin(nameservice.call(self, request, started, deadline)).await?,
+            None => self.attempt(request, None, started, deadline).await?,
+        };
+        if let Some(alignment) = &alignment {
+            alignment.learn_from(&reply);
+        }
+        Ok(reply)
+    }
+
+    /// Makes attempts until one succeeds, or no more may be made. They go to `observers` first, if there are any.
     pub(super) async fn attempt(
         &self,
         request: &mut Request,
+        observers: Option<&Arc<Observers>>,
         started: Instant,
         deadline: Option<Instant>,
     ) -> Result<Reply> {
@@ -186,73 +193,53 @@ impl Stub {
             return Err(Error::of(ErrorKind::Timeout, "the deadline passed before the call was made").out_of_call());
         }
         let lane = &self.lanes[request.method.map_or(0, |method| self.lane_of_method[method])];
-        let mut attempts = None::<Box<Attempts<'_>>>;
+        let (mut attempts, mut now) = (Attempts::new(self, &lane.picker, observers, started, deadline), started);
         loop {
-            let (server, turn) =
-                attempts.as_ref().and_then(|attempts| attempts.pinned()).unwrap_or(self.address.active());
-            let mut connection = self.connection(server, lane, request);
-            if !lane.on_connect.is_empty()
-                && self.only.is_none()
-                && let Ok(new) = &connection
-                && !new.welcomed.initialized()
-            {
-                connection =
-                    Box::pin(welcome::wait(&self.client, &lane.on_connect, new, deadline)).await.and(connection);
+            match self.attempt_once(lane, request, &attempts, now).await {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => Box::pin(attempts.prepare_next(request, *failure)).await?,
             }
-            let (failure, session) = match connection {
-                Err(error) => (Some(error), None),
-                Ok(connection) => match connection.call(request, deadline).await {
-                    Outcome::Encoded(response) => return Ok(Reply::Encoded(response)),
-                    Outcome::Decoded(value) => return Ok(Reply::Decoded(value)),
-                    Outcome::Failed(error) => (Some(error), connection.session.get().copied()),
-                    Outcome::TurnedAway => (None, None),
-                },
-            };
-            // Boxed, so that the calls that never fail do not pay for the room.
-            let attempts = attempts.get_or_insert_with(|| Box::new(Attempts::new(self, started, deadline)));
-            Box::pin(attempts.prepare_next(request, (server, turn), failure, session)).await?;
+            now = Instant::now();
         }
     }
 
-    fn connection(&self, server: &Address, lane: &Lane, request: &Request) -> Result<Arc<Connection>> {
-        if let Some(connection) = &self.only {
-            return Ok(connection.clone());
-        }
-        let runtime = current_runtime();
-        let client_id = if self.goes_apart_by_client_id { request.ids.client } else { self.client.pool.client_id };
-        if let Some((owner, connection)) = &*lock(&lane.last_used)
-            && *owner == (runtime.id(), client_id)
-            && connection.is_open()
-            && connection.address == *server
-        {
-            return Ok(connection.clone());
-        }
-        let Client { pool, identity } = &self.client;
-        let dialect = self.dialect.rules().name();
-        let key = Key {
-            address: server.clone(),
-            identity: identity.clone(),
-            client_id,
-            runtime: runtime.id(),
-            dialect,
-            lane: lane.key.clone(),
+    async fn attempt_once(
+        &self,
+        lane: &Lane,
+        request: &Request,
+        attempts: &Attempts<'_>,
+        mut now: Instant,
+    ) -> Result<Reply, Box<Failure>> {
+        let unsent = |error| Box::new(Failure { error: Some(error), ..Failure::default() });
+        let dialer = Dialer::new(self, lane, request).map_err(unsent)?;
+        let pick = match lane.picker.pick(&dialer, attempts.wanted(), now).map_err(unsent)? {
+            Some(pick) => pick,
+            None => {
+                let ready = Box::pin(lane.picker.wait(&dialer, attempts.wanted().tried, attempts.deadline)).await;
+                now = Instant::now();
+                ready.map_err(unsent)?
+            }
         };
-        let opening = Opening {
-            table: self.table.clone(),
-            method: request.method,
-            user: identity.user.clone(),
-            login: identity.credentials.clone().map(|credentials| Login {
-                credentials,
-                server: ServerName { host: server.host_and_port().unwrap_or_default().0, address: None },
-                user_is_chosen: identity.is_chosen,
-            }),
-            check_version: pool.settings.check_version,
-            limits: pool.settings.limits,
-            client_id,
+        let (connection, is_observer) = (&pick.connection, pick.is_observer());
+        let deadline = attempts.attempt_deadline(request, is_observer, now);
+        let mut welcomed = Ok(());
+        if dialer.needs_hooks(connection) {
+            welcome::start(&self.client, &lane.on_connect, connection, &dialer.runtime);
+            welcomed = Box::pin(welcome::wait(connection, deadline)).await;
+        }
+        let outcome = match welcomed {
+            Ok(()) => connection.call(request, deadline).await,
+            Err(error) => Outcome::Failed(error),
         };
-        let connection = pool.connection(key, &runtime, &self.dialect, opening)?;
-        *lock(&lane.last_used) = Some(((runtime.id(), client_id), connection.clone()));
-        Ok(connection)
+        let error = match outcome {
+            Outcome::Encoded(response) => return Ok(pick.answered(Reply::Encoded(response), request)),
+            Outcome::Decoded(value) => return Ok(pick.answered(Reply::Decoded(value), request)),
+            Outcome::Failed(error) => Some(error),
+            Outcome::TurnedAway => attempts.too_often_turned_away(&connection.address),
+        };
+        let (server, session) = (Some(connection.address.clone()), connection.session.get().copied());
+        pick.failed(error.as_ref());
+        Err(Box::new(Failure { error, server, session, is_observer, was_limited: deadline != attempts.deadline }))
     }
 
     fn check_dialect(&self) -> Result<()> {

@@ -12,7 +12,7 @@ use super::connection::Request;
 use super::hooks::{Hooks, OutgoingCall};
 use super::stub::{Reply, Stub};
 use crate::record::CallRecord;
-use crate::transport::Peer;
+use crate::transport::{Address, Peer};
 use crate::{lock, span};
 
 /// What only the connection's task sees of a call.
@@ -52,24 +52,19 @@ pub(super) async fn follow(
     deadline: Option<Instant>,
 ) -> Result<Reply> {
     let Stub { client, address, table, .. } = stub;
+    let user = client.identity.user()?;
     let span = span::open("client", Some((&table.name, method)));
-    if let Some((host, port)) = address.active().0.host_and_port() {
+    if let Some((host, port)) = stub.expected_server().and_then(Address::host_and_port) {
         span.record("server.address", host).record("server.port", i64::from(port));
     }
-    let mut call = OutgoingCall {
-        protocol: &table.name,
-        method,
-        user: &client.identity.user,
-        address,
-        extras: &mut request.extras,
-    };
+    let mut call = OutgoingCall { protocol: &table.name, method, user, address, extras: &mut request.extras };
     span.in_scope(|| client.pool.settings.hooks.before_call.iter().for_each(|hook| hook(&mut call)));
 
     let progress = Progress::of(request);
     let (argument_bytes, extras) = (request.arguments.len(), request.extras.clone());
     let mut trace =
         Trace { stub, method, span: span.clone(), started, argument_bytes, extras, progress, outcome: None };
-    let reply = stub.attempt(request, started, deadline).instrument(span).await;
+    let reply = stub.run(request, started, deadline).instrument(span).await;
     if let Ok(Reply::Encoded(result)) = &reply {
         lock(&trace.progress.0).result_bytes = result.payload.len();
     }
@@ -108,7 +103,7 @@ impl Drop for Trace<'_> {
         }
         let Stub { client, table, .. } = self.stub;
         let record = CallRecord {
-            user: Some(&client.identity.user),
+            user: client.identity.user().ok(),
             peer: &peer,
             protocol: &table.name,
             method: self.method,

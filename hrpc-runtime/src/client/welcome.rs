@@ -12,13 +12,13 @@ use hrpc_core::user::User;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout};
 
 use super::connection::Connection;
 use super::proxy::proxy_of;
 use super::stub::Stub;
 use super::{CallOptions, Client, ClientBuilder, Proxy};
-use crate::blocking::current_runtime;
+use crate::alarm::sleep_until;
 use crate::transport::Address;
 
 /// A connection that has carried no call yet, as an [`on_connect`](ClientBuilder::on_connect) hook sees it.
@@ -48,8 +48,8 @@ impl ClientBuilder {
     {
         let hook = Arc::new(hook);
         let start = move |stub: Stub| -> Hook {
-            let (hook, user, address) = (hook.clone(), stub.client.identity.user.clone(), stub.address.clone());
-            Box::pin(async move { hook(NewConnection { proxy: proxy_of(stub), user, address }).await })
+            let (hook, user, address) = (hook.clone(), stub.client.identity.user().cloned(), stub.address.clone());
+            Box::pin(async move { hook(NewConnection { proxy: proxy_of(stub), user: user?, address }).await })
         };
         self.settings.hooks.on_connect.push(Arc::new(OnConnect { describe: P::describe, start: Box::new(start) }));
         self
@@ -67,7 +67,7 @@ impl<P: ?Sized> NewConnection<P> {
         &self.user
     }
 
-    /// The server, which is never a failover list.
+    /// The server, which is never a list.
     pub fn address(&self) -> &Address {
         &self.address
     }
@@ -89,36 +89,33 @@ pub(super) fn hooks_for(client: &Client, dialect: &Dialect, key: &str) -> Vec<Ar
     client.pool.settings.hooks.on_connect.iter().filter(applies).cloned().collect()
 }
 
-/// Waits until `hooks` have run on `connection`, or it has closed. The first caller starts them.
-pub(super) async fn wait(
-    client: &Client,
-    hooks: &[Arc<OnConnect>],
-    connection: &Arc<Connection>,
-    deadline: Option<Instant>,
-) -> Result<()> {
+/// Starts `hooks` on `connection`, unless that has been done.
+pub(super) fn start(client: &Client, hooks: &[Arc<OnConnect>], connection: &Arc<Connection>, runtime: &Handle) {
     connection.welcoming.call_once(|| {
         // On a task of their own, as this caller may give up while others wait.
         let (client, hooks, connection) = (client.clone(), hooks.to_vec(), connection.clone());
-        current_runtime().spawn(async move {
+        runtime.spawn(async move {
             tokio::select! {
                 _closed = connection.welcomed.wait() => {}
                 ran = run_all(client, hooks, connection.clone()) => match ran {
-                    Ok(()) => drop(connection.welcomed.set(())),
-                    Err(error) => connection.close(&error, true),
+                    Ok(()) => connection.set_welcomed(),
+                    Err(error) => connection.fail(&error, true),
                 },
             }
         });
     });
-    let welcomed = connection.welcomed.wait();
-    let Some(deadline) = deadline else {
-        welcomed.await;
-        return Ok(());
-    };
-    timeout_at(deadline, welcomed).await.copied().map_err(|_| {
-        let message =
-            format_args!("the deadline passed while connecting to {} and running `on_connect`", connection.address);
-        Error::of(ErrorKind::Timeout, message)
-    })
+}
+
+/// Waits until the hooks have run on `connection`, or it has closed.
+pub(super) async fn wait(connection: &Connection, deadline: Option<Instant>) -> Result<()> {
+    tokio::select! {
+        biased;
+        _ = connection.welcomed.wait() => return Ok(()),
+        slept = sleep_until(deadline) => slept?,
+    }
+    let message =
+        format_args!("the deadline passed while connecting to {} and running `on_connect`", connection.address);
+    Err(Error::of(ErrorKind::Timeout, message))
 }
 
 // Boxed, as the hooks' calls lead back to `wait`.

@@ -1,21 +1,19 @@
 //! Where a server is.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::net::{Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hrpc_core::printable::Printable;
 use hrpc_core::{Error, ErrorKind};
 
 use super::single::Single;
-use super::{Stream, memory};
+use super::{Failover, Members, Stream, memory};
 
 /// Where a server is: made from a string or a [`SocketAddr`], in [`memory`](Self::memory), at the end of
-/// an open [`stream`](Self::stream), or a [`failover`](Self::failover) list.
+/// an open [`stream`](Self::stream), or a list: [`failover`](Self::failover) or [`balanced`](Self::balanced).
 ///
 /// A string is `host:port`, `[::1]:port`, a URL such as `hdfs://host:port/`, or `unix:/path`. A host name is
 /// looked up at each connect. If the string is no address, [`parse`](str::parse) says why at once; after `from`
@@ -30,22 +28,21 @@ pub(super) enum Place {
         name: String,
         port: u16,
     },
+    /// One of the IP addresses of a name.
+    Resolved {
+        name: String,
+        address: SocketAddr,
+    },
     #[cfg(unix)]
     Unix(PathBuf),
     Single(Single),
     Memory(memory::Port),
     Failover(Failover),
+    Balanced(Members),
     Invalid {
         text: String,
         why: &'static str,
     },
-}
-
-pub(super) struct Failover {
-    /// Never empty, and never lists themselves.
-    servers: Vec<Address>,
-    /// How many switches there have been.
-    turn: AtomicUsize,
 }
 
 impl Address {
@@ -71,20 +68,10 @@ impl Address {
         Self::at(Place::Single(Single::new(stream)))
     }
 
-    /// Servers of which one is active. Calls go to the first, and on to the next when one fails or is on
-    /// standby. The address and its clones remember which was last found active.
-    pub fn failover(servers: impl IntoIterator<Item = impl Into<Self>>) -> Self {
-        let servers: Vec<Self> = servers.into_iter().flat_map(|server| server.into().servers().to_vec()).collect();
-        if servers.is_empty() {
-            return Self::at(Place::Invalid { text: "[]".into(), why: "a failover list needs at least one server" });
-        }
-        Self::at(Place::Failover(Failover { servers, turn: AtomicUsize::new(0) }))
-    }
-
     /// The IP address and port, if it is one.
     pub fn socket_addr(&self) -> Option<SocketAddr> {
         match *self.0 {
-            Place::Socket(address) => Some(address),
+            Place::Socket(address) | Place::Resolved { address, .. } => Some(address),
             _ => None,
         }
     }
@@ -92,7 +79,9 @@ impl Address {
     /// The host's name or IP address, and the port, if it is a TCP address.
     pub fn host_and_port(&self) -> Option<(String, u16)> {
         match &*self.0 {
-            Place::Socket(address) => Some((address.ip().to_string(), address.port())),
+            Place::Socket(address) | Place::Resolved { address, .. } => {
+                Some((address.ip().to_string(), address.port()))
+            }
             Place::Host { name, port } => Some((name.clone(), *port)),
             _ => None,
         }
@@ -104,6 +93,14 @@ impl Address {
             #[cfg(unix)]
             Place::Unix(path) => Some(path),
             _ => None,
+        }
+    }
+
+    /// The host that the server must prove to be, under TLS and Kerberos.
+    pub(crate) fn server_name(&self) -> Option<String> {
+        match self.place() {
+            Place::Resolved { name, .. } => Some(name.clone()),
+            _ => self.host_and_port().map(|(host, _)| host),
         }
     }
 
@@ -125,34 +122,7 @@ impl Address {
         Error::of(ErrorKind::Config, format_args!("cannot use the address \"{self}\": {why}"))
     }
 
-    pub(crate) fn is_failover(&self) -> bool {
-        matches!(self.place(), Place::Failover(_))
-    }
-
-    pub(crate) fn servers(&self) -> &[Self] {
-        match self.place() {
-            Place::Failover(failover) => &failover.servers,
-            _ => std::slice::from_ref(self),
-        }
-    }
-
-    /// The server to try now, and the turn to give to [`fail_over`](Self::fail_over) if it fails.
-    #[inline]
-    pub(crate) fn active(&self) -> (&Self, usize) {
-        let Place::Failover(Failover { servers, turn }) = self.place() else { return (self, 0) };
-        let turn = turn.load(Ordering::Relaxed);
-        (&servers[turn % servers.len()], turn)
-    }
-
-    /// Moves on to the next server, unless another call that failed in the same turn already has.
-    pub(crate) fn fail_over(&self, failed_turn: usize) {
-        if let Place::Failover(Failover { turn, .. }) = self.place() {
-            let _ =
-                turn.compare_exchange(failed_turn, failed_turn.wrapping_add(1), Ordering::Relaxed, Ordering::Relaxed);
-        }
-    }
-
-    fn at(place: Place) -> Self {
+    pub(super) fn at(place: Place) -> Self {
         Self(Arc::new(place))
     }
 }
@@ -242,13 +212,14 @@ impl FromStr for Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.place() {
-            Place::Socket(address) => address.fmt(f),
+            Place::Socket(address) | Place::Resolved { address, .. } => address.fmt(f),
             Place::Host { name, port } => write!(f, "{name}:{port}"),
             #[cfg(unix)]
             Place::Unix(path) => write!(f, "unix:{}", Printable(&path.to_string_lossy())),
             Place::Single(_) => f.write_str("the given stream"),
             Place::Memory(port) => port.fmt(f),
-            Place::Failover(failover) => f.debug_list().entries(&failover.servers).finish(),
+            Place::Failover(failover) => f.debug_list().entries(&*failover.servers).finish(),
+            Place::Balanced(members) => write!(f, "{members:?}"),
             Place::Invalid { text, .. } => Printable(text).fmt(f),
         }
     }
@@ -257,20 +228,6 @@ impl fmt::Display for Address {
 impl fmt::Debug for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-impl PartialEq for Failover {
-    fn eq(&self, other: &Self) -> bool {
-        self.servers == other.servers
-    }
-}
-
-impl Eq for Failover {}
-
-impl Hash for Failover {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.servers.hash(state);
     }
 }
 
@@ -310,14 +267,5 @@ mod tests {
             let message = typed.parse::<Address>().unwrap_err().to_string();
             assert!(message.contains(why), "{typed}: {message}");
         }
-    }
-
-    #[test]
-    fn calls_that_fail_together_cause_one_switch() {
-        let list = Address::failover(["a:1", "b:1", "c:1"]);
-        let (_, turn) = list.active();
-        list.fail_over(turn);
-        list.clone().fail_over(turn);
-        assert_eq!(list.active().0.to_string(), "b:1");
     }
 }

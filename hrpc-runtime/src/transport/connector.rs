@@ -1,6 +1,7 @@
 //! How a client opens connections.
 
 use std::io;
+use std::net::SocketAddr;
 
 use async_trait::async_trait;
 
@@ -10,10 +11,15 @@ use super::{Address, Stream, tcp};
 /// Opens a client's connections: Hadoop's `SocketFactory`. Supply one for a proxy, a tunnel or a test.
 #[async_trait]
 pub trait Connector: Send + Sync + 'static {
-    /// Connects to `address`, which is one server and never a failover list.
+    /// Connects to `address`, which is one server and never a list.
     ///
     /// The client applies its own timeout. [`Stream::connect`] is what it does by default.
     async fn connect(&self, address: &Address) -> io::Result<Stream>;
+
+    /// Finds the servers of a [`balanced_dns`](Address::balanced_dns) name. By default it asks the system.
+    async fn look_up(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+        Ok(tokio::net::lookup_host((host, port)).await?.collect())
+    }
 }
 
 /// The connector of a client that was given none.
@@ -30,13 +36,13 @@ impl Stream {
     /// Connects to one server. A host name is looked up, and all its addresses are tried.
     pub async fn connect(address: &Address) -> io::Result<Self> {
         match address.place() {
-            Place::Socket(address) => tcp::connect(*address).await,
+            Place::Socket(address) | Place::Resolved { address, .. } => tcp::connect(*address).await,
             Place::Host { name, port } => tcp::connect_any(tokio::net::lookup_host((&**name, *port)).await?).await,
             #[cfg(unix)]
             Place::Unix(path) => super::unix::connect(path).await,
             Place::Single(single) => single.take(),
             Place::Memory(port) => port.connect().await,
-            Place::Failover(_) | Place::Invalid { .. } => Err(address.unusable().into()),
+            Place::Failover(_) | Place::Balanced(_) | Place::Invalid { .. } => Err(address.unusable().into()),
         }
     }
 }

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use super::address::Place;
 use super::{Address, Stream, tcp};
+use crate::blocking::try_current_runtime;
 
 /// Gives a server its connections. [`tokio::net::TcpListener`] is one, and so is a `UnixListener`.
 #[async_trait]
@@ -29,9 +30,13 @@ pub(crate) struct Binding {
 }
 
 pub(crate) async fn bind(address: &Address, binding: Binding) -> io::Result<Box<dyn Listener>> {
+    // `block_on` goes on without a runtime if the system refuses one, and a socket would then panic.
+    if tokio::runtime::Handle::try_current().is_err() {
+        try_current_runtime()?;
+    }
     let backlog = binding.backlog;
     Ok(match address.place() {
-        Place::Socket(address) => Box::new(tcp::bind(*address, backlog)?),
+        Place::Socket(address) | Place::Resolved { address, .. } => Box::new(tcp::bind(*address, backlog)?),
         Place::Host { name, port } => {
             Box::new(tcp::bind_any(tokio::net::lookup_host((&**name, *port)).await?, backlog)?)
         }
@@ -39,6 +44,6 @@ pub(crate) async fn bind(address: &Address, binding: Binding) -> io::Result<Box<
         Place::Unix(path) => Box::new(super::unix::bind(path, binding).await?),
         Place::Single(single) => Box::new(single.bind(address.clone())?),
         Place::Memory(port) => Box::new(port.bind(address.clone(), backlog)?),
-        Place::Failover(_) | Place::Invalid { .. } => return Err(address.unusable().into()),
+        Place::Failover(_) | Place::Balanced(_) | Place::Invalid { .. } => return Err(address.unusable().into()),
     })
 }

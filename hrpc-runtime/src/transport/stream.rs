@@ -1,5 +1,6 @@
 //! One connection's bytes, over any transport.
 
+use std::any::Any;
 use std::fmt;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -15,9 +16,9 @@ pub struct Stream {
     peer: Peer,
 }
 
-trait Io: AsyncRead + AsyncWrite + Send {}
+trait Io: Any + AsyncRead + AsyncWrite + Send {}
 
-impl<T: AsyncRead + AsyncWrite + Send> Io for T {}
+impl<T: Any + AsyncRead + AsyncWrite + Send> Io for T {}
 
 impl Stream {
     /// A connection over `io`, whose peer is not known.
@@ -34,6 +35,18 @@ impl Stream {
     /// Who is on the other end.
     pub fn peer(&self) -> &Peer {
         &self.peer
+    }
+
+    /// The socket, if the stream is plain TCP.
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    pub(super) fn tcp(&self) -> Option<&tokio::net::TcpStream> {
+        (&*self.io as &dyn Any).downcast_ref()
+    }
+
+    /// Only Linux has the option.
+    #[cfg(not(any(target_os = "linux", target_os = "android")))]
+    pub(crate) fn with_user_timeout(self) -> Self {
+        self
     }
 }
 

@@ -173,6 +173,10 @@ impl ServerCodec for Server {
         self.awaited = Awaited::Refusal(refusal);
     }
 
+    fn set_frame_limit(&mut self, bytes: usize) {
+        self.accepting.limits.frame = bytes;
+    }
+
     fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()> {
         let codec = if let Awaited::Calls(service) = &self.awaited { service.codec } else { None };
         Codec::check(codec, response.payload.cells())

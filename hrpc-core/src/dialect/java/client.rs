@@ -20,6 +20,7 @@ const VERSION_CHECK_ID: u64 = 0;
 
 pub(in crate::dialect) struct Client<F> {
     framing: F,
+    table: Arc<Table>,
     limits: Limits,
     stage: Stage,
     /// Whether the server has answered a call, and so has accepted the header.
@@ -29,8 +30,8 @@ pub(in crate::dialect) struct Client<F> {
 }
 
 enum Stage {
-    /// The version of this protocol has been asked for.
-    Checking(Arc<Table>),
+    /// The version has been asked for.
+    Checking,
     /// There is nothing to wait for, and the runtime has not been told yet.
     Unchecked,
     Ready,
@@ -38,23 +39,28 @@ enum Stage {
 
 impl<F: Framing> Client<F> {
     /// A client that is ready at once.
-    pub(in crate::dialect) fn unchecked(framing: F, limits: Limits) -> Self {
+    pub(in crate::dialect) fn unchecked(framing: F, opening: &Opening) -> Self {
+        let (table, limits) = (opening.table.clone(), opening.limits);
         let head = Writer::with_format(framing.format(limits));
-        Self { framing, limits, stage: Stage::Unchecked, answered: false, head }
+        Self { framing, table, limits, stage: Stage::Unchecked, answered: false, head }
     }
 
     /// A client that first checks the version, if `opening` asks for that.
     pub(in crate::dialect) fn start(framing: F, opening: &Opening, output: &mut Output) -> Result<Self> {
-        let mut client = Self::unchecked(framing, opening.limits);
+        let mut client = Self::unchecked(framing, opening);
         if opening.check_version {
-            let mut arguments = Writer::with_format(client.head.format().clone());
-            Writable::begin_arguments(&mut arguments, 2);
-            Encode::<Writable>::encode_argument(&*opening.table.name, &mut arguments)?;
-            Encode::<Writable>::encode_argument(&opening.table.version, &mut arguments)?;
-            client.write(output, VERSION_CHECK_ID, GET_PROTOCOL_VERSION, &arguments.into_payload()?)?;
-            client.stage = Stage::Checking(opening.table.clone());
+            client.ask_for_version(output)?;
+            client.stage = Stage::Checking;
         }
         Ok(client)
+    }
+
+    fn ask_for_version(&mut self, output: &mut Output) -> Result<()> {
+        let mut arguments = Writer::with_format(self.head.format().clone());
+        Writable::begin_arguments(&mut arguments, 2);
+        Encode::<Writable>::encode_argument(&*self.table.name, &mut arguments)?;
+        Encode::<Writable>::encode_argument(&self.table.version, &mut arguments)?;
+        self.write(output, VERSION_CHECK_ID, GET_PROTOCOL_VERSION, &arguments.into_payload()?)
     }
 
     fn write(&mut self, output: &mut Output, id: u64, method: &str, arguments: &Payload) -> Result<()> {
@@ -66,7 +72,10 @@ impl<F: Framing> Client<F> {
 
     fn read_reply(&mut self, input: &mut Input) -> Result<Option<ClientEvent>> {
         let Some((id, status, start)) = self.peek_reply(input)? else { return Ok(None) };
-        let event = if status == Status::Success {
+        let event = if status == Status::Success && id == VERSION_CHECK_ID {
+            let Some(_) = self.take_version(input, start)? else { return Ok(None) };
+            ClientEvent::Handled
+        } else if status == Status::Success {
             input.discard(start);
             ClientEvent::UnframedReply { id }
         } else {
@@ -75,6 +84,7 @@ impl<F: Framing> Client<F> {
                 // Java refuses only a header, so anything later says nothing of the calls that wait.
                 Status::Fatal if self.answered => return Err(error.with_may_have_run(true)),
                 Status::Fatal => refusal(error),
+                _ if id == VERSION_CHECK_ID => ClientEvent::Handled,
                 _ => ClientEvent::Reply { id, outcome: Err(error) },
             }
         };
@@ -82,7 +92,7 @@ impl<F: Framing> Client<F> {
         Ok(Some(event))
     }
 
-    fn read_version(&mut self, input: &mut Input, table: &Table) -> Result<Option<ClientEvent>> {
+    fn read_version(&mut self, input: &mut Input) -> Result<Option<ClientEvent>> {
         let Some((id, status, start)) = self.peek_reply(input)? else { return Ok(None) };
         if status != Status::Fatal && id != VERSION_CHECK_ID {
             return Err(Error::dialect(format_args!("the server answered call {id}, which was never made")));
@@ -90,6 +100,16 @@ impl<F: Framing> Client<F> {
         if status != Status::Success {
             return Ok(exception::read(input, start, Limits::HANDSHAKE_FRAME)?.map(refusal));
         }
+        let Some(version) = self.take_version(input, start)? else { return Ok(None) };
+        if version != self.table.version {
+            return Ok(Some(ClientEvent::Refused(Error::mismatch(&self.table.name, self.table.version, version))));
+        }
+        self.answered = true;
+        Ok(Some(self.ready()))
+    }
+
+    /// Takes a reply whose value, from `start` on, is a version.
+    fn take_version(&self, input: &mut Input, start: usize) -> Result<Option<i64>> {
         let format = self.framing.format(Limits { frame: Limits::HANDSHAKE_FRAME, ..self.limits });
         let mut reader = Reader::with_format(input.snapshot().slice(start..), format);
         let version = match (reader.read_object::<i64>(), reader.wanted()) {
@@ -105,11 +125,7 @@ impl<F: Framing> Client<F> {
             }
         };
         input.discard(start + reader.consumed());
-        if version != table.version {
-            return Ok(Some(ClientEvent::Refused(Error::mismatch(&table.name, table.version, version))));
-        }
-        self.answered = true;
-        Ok(Some(self.ready()))
+        Ok(Some(version))
     }
 
     /// The id and the status of the next reply, and where the rest of it starts.
@@ -127,15 +143,15 @@ impl<F: Framing> Client<F> {
 impl<F: Framing> ClientCodec for Client<F> {
     fn read(&mut self, wire: &mut Wire) -> Result<Option<ClientEvent>> {
         match &self.stage {
-            Stage::Checking(table) => self.read_version(&mut wire.input, &table.clone()),
+            Stage::Checking => self.read_version(&mut wire.input),
             Stage::Unchecked => Ok(Some(self.ready())),
             Stage::Ready => self.read_reply(&mut wire.input),
         }
     }
 
-    /// Ids wrap before they turn negative, where Java keeps its special ones.
+    /// Ids wrap before they turn negative, where Java keeps its special ones, and leave out that of the version check.
     fn wire_id(&self, sequence: u64, _: &CallIds) -> u64 {
-        sequence & i32::MAX as u64
+        (sequence - 1) % i32::MAX as u64 + 1
     }
 
     fn write_call(&mut self, output: &mut Output, id: u64, call: OutgoingCall<'_>) -> Result<()> {
@@ -147,11 +163,13 @@ impl<F: Framing> ClientCodec for Client<F> {
         output.tail().put_i32(frame::PING);
     }
 
+    fn write_probe(&mut self, output: &mut Output) -> bool {
+        self.ask_for_version(output).is_ok()
+    }
+
     fn explain_eof(&self) -> Option<&'static str> {
         Some(match (&self.stage, self.answered) {
-            (Stage::Checking(_), _) => {
-                "a Java server hangs up on a dialect, a protocol or a user that it does not know"
-            }
+            (Stage::Checking, _) => "a Java server hangs up on a dialect, a protocol or a user that it does not know",
             (_, false) => {
                 "a Java server hangs up on a dialect, a protocol or a user that it does not know, and on a call that \
                  it cannot read"

@@ -19,6 +19,7 @@ use crate::{Error, Result};
 pub(super) struct Client {
     table: Arc<Table>,
     limit: usize,
+    checks_version: bool,
     phase: Phase,
     server_limit: usize,
     codes_by_name: HashMap<String, u64>,
@@ -49,6 +50,7 @@ impl Client {
         Ok(Self {
             table: table.clone(),
             limit: opening.limits.frame,
+            checks_version: opening.check_version,
             // Authentication has read the server's preamble.
             phase: if opening.login.is_some() { Phase::Welcome } else { Phase::Preamble },
             server_limit: 0,
@@ -58,11 +60,14 @@ impl Client {
         })
     }
 
-    fn welcomed(&mut self, welcome: Welcome<'_>) -> Session {
+    fn welcomed(&mut self, welcome: Welcome<'_>) -> ClientEvent {
+        if self.checks_version && welcome.version != self.table.version {
+            return ClientEvent::Refused(Error::mismatch(&self.table.name, self.table.version, welcome.version));
+        }
         self.phase = Phase::Open;
         self.server_limit = welcome.frame_limit;
         self.codes_by_name = welcome.methods.into_iter().map(str::to_owned).zip(1..).collect();
-        Session { window: welcome.window, answers_pings: true, server_id: welcome.server_id }
+        ClientEvent::Ready(Session { window: welcome.window, server_id: welcome.server_id })
     }
 
     fn failure(&self, payload: Result<Bytes>) -> Result<Error> {
@@ -95,7 +100,7 @@ impl ClientCodec for Client {
                 ClientEvent::Reply { id, outcome: Err(self.failure(payload).unwrap_or_else(unreadable)) }
             }
             (Phase::Open, frame::GOING_AWAY) => ClientEvent::GoingAway { last: id },
-            (Phase::Welcome, frame::WELCOME) => ClientEvent::Ready(self.welcomed(Welcome::decode(&payload?)?)),
+            (Phase::Welcome, frame::WELCOME) => self.welcomed(Welcome::decode(&payload?)?),
             (_, frame::PONG | frame::FIRST_OPTIONAL..) => ClientEvent::Handled,
             _ => return Err(frame::unexpected(kind)),
         }))
@@ -111,6 +116,11 @@ impl ClientCodec for Client {
 
     fn write_ping(&mut self, output: &mut Output) {
         frame::write_signal(output, frame::PING, 0);
+    }
+
+    fn write_probe(&mut self, output: &mut Output) -> bool {
+        self.write_ping(output);
+        true
     }
 
     fn write_cancel(&mut self, output: &mut Output, id: u64) {

@@ -48,6 +48,10 @@ impl Rules for Native {
         RetryCache::SameServer
     }
 
+    fn answers_pings(&self) -> bool {
+        true
+    }
+
     fn open(&self, opening: &Opening, wire: &mut Wire) -> Result<Box<dyn ClientCodec>> {
         secured::open(opening, wire, SASL, |opening, user, output| {
             Ok(Box::new(client::Client::open(opening, user, output)?))

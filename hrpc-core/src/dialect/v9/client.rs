@@ -1,21 +1,33 @@
 //! The client's side of a connection.
 
+use std::sync::Arc;
+
 use super::context::ConnectionContext;
+use super::discovery::META_INFO;
 use super::failure::{FATAL_UNAUTHORIZED, FATAL_VERSION_MISMATCH, Failure};
 use super::fingerprint::Fingerprints;
 use super::frame::{self, Frame, sole_message};
-use super::header::{CONTEXT, PING, RequestHeader, ResponseHeader, SASL};
+use super::header::{self, CONTEXT, PING, RequestHeader, ResponseHeader, SASL};
 use super::invocation::Invocation;
 use super::{preamble, refuse_cells};
-use crate::dialect::{CallIds, ClientCodec, ClientEvent, Opening, OutgoingCall, Session, hbase2};
+use crate::dialect::{
+    CallIds, ClientCodec, ClientEvent, Opening, OutgoingCall, ReplyExtras, Response, Session, hbase2,
+};
 use crate::engine::EngineKind;
+use crate::fields::PutFields;
 use crate::format::Limits;
+use crate::table::Table;
 use crate::user::User;
 use crate::wire::{Input, Output, Wire};
 use crate::{Error, ErrorKind, Result};
 
+/// The ids of a probe. Its reply bears them both, so it cannot be taken for that of a call.
+const PROBE_CALL: i32 = i32::MAX;
+const PROBE_CLIENT: &[u8; 16] = b"hrpc-probe-calls";
+
 pub(super) struct Client {
     state: State,
+    table: Arc<Table>,
     /// That of every call on the connection.
     engine: EngineKind,
     client_id: [u8; 16],
@@ -42,7 +54,14 @@ impl Client {
             context.write(buffer);
         });
         let fingerprints = Fingerprints::default();
-        Self { state: State::Opened, engine: table.engine, client_id: *client_id, limits: *limits, fingerprints }
+        Self {
+            state: State::Opened,
+            table: table.clone(),
+            engine: table.engine,
+            client_id: *client_id,
+            limits: *limits,
+            fingerprints,
+        }
     }
 
     fn read_first_reply(&mut self, input: &mut Input) -> Result<Option<ClientEvent>> {
@@ -59,11 +78,14 @@ impl Client {
     fn read_reply(&mut self, input: &mut Input) -> Result<Option<ClientEvent>> {
         let Some(frame) = Frame::read(input, self.limits.frame)? else { return Ok(None) };
         let (header, body) = frame.split()?;
-        let ResponseHeader { call_id, failure, .. } = ResponseHeader::read(header)?;
+        let ResponseHeader { call_id, failure, client_id, state, .. } = ResponseHeader::read(header)?;
         let is_first = matches!(std::mem::replace(&mut self.state, State::Answered), State::Unanswered);
         // The status comes first: a fatal one may name no call.
         if let Some(failure) = failure.filter(|failure| failure.fatal) {
             return self.hung_up(call_id, failure, is_first).map(Some);
+        }
+        if call_id == PROBE_CALL && client_id == PROBE_CLIENT {
+            return Ok(Some(ClientEvent::Handled));
         }
         let Ok(id) = u64::try_from(call_id) else {
             return Err(Error::dialect(format_args!("a reply has the reserved call id {call_id}")));
@@ -74,7 +96,9 @@ impl Client {
             (Ok(body), None) if self.engine == EngineKind::Writable => Ok(body.len()),
             (Ok(body), None) => sole_message(body).map(<[u8]>::len).map_err(|error| error.with_may_have_run(true)),
         };
-        Ok(Some(ClientEvent::Reply { id, outcome: length.map(|length| frame.into_last(length).into()) }))
+        let extras = state.to_owned().map(|state| Arc::new(ReplyExtras { state }));
+        let outcome = length.map(|length| Response { extras, payload: frame.into_last(length).into() });
+        Ok(Some(ClientEvent::Reply { id, outcome }))
     }
 
     fn hung_up(&mut self, call_id: i32, failure: Failure<'_>, is_first: bool) -> Result<ClientEvent> {
@@ -86,7 +110,7 @@ impl Client {
         }
         // Other calls may be running. Were they told "busy" or "standby" as well, they would be sent again.
         let closed = Error::of(ErrorKind::Disconnected, format_args!("the server closed the connection: {error}"));
-        let Ok(id) = u64::try_from(call_id) else { return Err(closed) };
+        let Some(id) = u64::try_from(call_id).ok().filter(|_| call_id != PROBE_CALL) else { return Err(closed) };
         self.state = State::Closed(closed);
         Ok(ClientEvent::Reply { id, outcome: Err(error) })
     }
@@ -114,6 +138,7 @@ impl ClientCodec for Client {
         let mut header = RequestHeader::new(self.engine, id as i32, &call.ids.client);
         header.retry_count = i32::try_from(call.ids.retry).unwrap_or(i32::MAX);
         header.caller_context = call.extras.and_then(|extras| extras.caller_context.as_deref()).map(str::as_bytes);
+        header.state = header::State::of(call.extras.map(|extras| &extras.state));
         frame::write(output, self.limits.frame, call.arguments, |buffer| {
             header.write(buffer);
             // As in Java, only the Writable engine names an inherited method by the protocol that declares it.
@@ -129,6 +154,18 @@ impl ClientCodec for Client {
 
     fn write_ping(&mut self, output: &mut Output) {
         frame::write_small(output, |buffer| RequestHeader::control(PING, &self.client_id).write(buffer));
+    }
+
+    fn write_probe(&mut self, output: &mut Output) -> bool {
+        let mut request = Vec::new();
+        request.put_bytes_field(1, &*self.table.name);
+        let invocation = Invocation { protocol: META_INFO.into(), version: 1, method: "getProtocolVersions".into() };
+        frame::write_small(output, |buffer| {
+            RequestHeader::new(EngineKind::Protobuf, PROBE_CALL, PROBE_CLIENT).write(buffer);
+            invocation.write_protobuf(buffer, request.len());
+            buffer.extend_from_slice(&request);
+        });
+        true
     }
 
     fn explain_eof(&self) -> Option<&'static str> {

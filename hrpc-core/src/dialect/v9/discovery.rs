@@ -17,7 +17,7 @@ use crate::writable::{Count, Writable};
 use crate::writer::Writer;
 use crate::{Error, ErrorKind, Result};
 
-const META_INFO: &str = "org.apache.hadoop.ipc.ProtocolMetaInfoPB";
+pub(super) const META_INFO: &str = "org.apache.hadoop.ipc.ProtocolMetaInfoPB";
 const RPC_KINDS: [(EngineKind, &str); 2] =
     [(EngineKind::Writable, "RPC_WRITABLE"), (EngineKind::Protobuf, "RPC_PROTOCOL_BUFFER")];
 

@@ -1,10 +1,11 @@
 //! The headers that start every frame.
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 
 use super::VERSION;
 use super::failure::Failure;
 use super::frame::{put_message, put_message_field};
+use crate::dialect::StateId;
 use crate::engine::EngineKind;
 use crate::fields::{Field, Fields, PutFields};
 use crate::{Error, Result};
@@ -27,6 +28,7 @@ const FATAL: u64 = 2;
 ///
 /// ```text
 /// 1 rpcKind   2 rpcOp   3 callId: sint32   4 clientId   5 retryCount: sint32   7 callerContext { 1 context }
+/// 8 stateId: int64   9 routerFederatedState
 /// ```
 pub(super) struct RequestHeader<'a> {
     kind: Option<u64>,
@@ -36,13 +38,14 @@ pub(super) struct RequestHeader<'a> {
     /// -1 if the frame is no call, and from some clients always.
     pub(super) retry_count: i32,
     pub(super) caller_context: Option<&'a [u8]>,
+    pub(super) state: State<'a>,
 }
 
 /// `RpcResponseHeaderProto`.
 ///
 /// ```text
 /// 1 callId: uint32   2 status   3 serverIpcVersionNum   4 exceptionClassName   5 errorMsg   6 errorDetail
-/// 7 clientId   8 retryCount: sint32
+/// 7 clientId   8 retryCount: sint32   9 stateId: int64   10 routerFederatedState
 /// ```
 #[derive(Clone, Copy)]
 pub(super) struct ResponseHeader<'a> {
@@ -50,6 +53,14 @@ pub(super) struct ResponseHeader<'a> {
     pub(super) failure: Option<Failure<'a>>,
     pub(super) client_id: &'a [u8],
     pub(super) retry_count: i32,
+    pub(super) state: State<'a>,
+}
+
+/// The two fields of a [`StateId`], which both headers have side by side.
+#[derive(Clone, Copy, Default)]
+pub(super) struct State<'a> {
+    id: Option<i64>,
+    federated: Option<&'a [u8]>,
 }
 
 impl<'a> RequestHeader<'a> {
@@ -61,7 +72,15 @@ impl<'a> RequestHeader<'a> {
     #[inline]
     pub(super) fn new(engine: EngineKind, call_id: i32, client_id: &'a [u8]) -> Self {
         let kind = Some(if engine == EngineKind::Writable { RPC_WRITABLE } else { RPC_PROTOCOL_BUFFER });
-        Self { kind, operation: Some(RPC_FINAL_PACKET), call_id, client_id, retry_count: -1, caller_context: None }
+        Self {
+            kind,
+            operation: Some(RPC_FINAL_PACKET),
+            call_id,
+            client_id,
+            retry_count: -1,
+            caller_context: None,
+            state: State::default(),
+        }
     }
 
     #[inline]
@@ -76,6 +95,8 @@ impl<'a> RequestHeader<'a> {
                 4 => header.client_id = field.bytes()?,
                 5 => header.retry_count = read_sint32(field)?,
                 7 => header.caller_context = find(field.fields()?, 1)?.map(Field::bytes).transpose()?,
+                8 => header.state.id = Some(field.number()?.cast_signed()),
+                9 => header.state.federated = Some(field.bytes()?),
                 _ => {}
             }
         }
@@ -94,6 +115,7 @@ impl<'a> RequestHeader<'a> {
             if let Some(context) = self.caller_context {
                 put_message_field(buffer, 7, |buffer| buffer.put_bytes_field(1, context));
             }
+            self.state.write(buffer, 8);
         });
     }
 
@@ -112,7 +134,7 @@ impl<'a> RequestHeader<'a> {
 impl<'a> ResponseHeader<'a> {
     /// The header of a frame that answers no call.
     pub(super) fn control(call_id: i32) -> Self {
-        Self { call_id, failure: None, client_id: &[], retry_count: -1 }
+        Self { call_id, failure: None, client_id: &[], retry_count: -1, state: State::default() }
     }
 
     #[inline]
@@ -128,6 +150,8 @@ impl<'a> ResponseHeader<'a> {
                 6 => failure.code = field.number()?,
                 7 => header.client_id = field.bytes()?,
                 8 => header.retry_count = read_sint32(field)?,
+                9 => header.state.id = Some(field.number()?.cast_signed()),
+                10 => header.state.federated = Some(field.bytes()?),
                 _ => {}
             }
         }
@@ -154,7 +178,33 @@ impl<'a> ResponseHeader<'a> {
             }
             buffer.put_bytes_field(7, self.client_id);
             buffer.put_number_field(8, zigzag(self.retry_count));
+            self.state.write(buffer, 9);
         });
+    }
+}
+
+impl<'a> State<'a> {
+    #[inline]
+    pub(super) fn of(state: Option<&'a StateId>) -> Self {
+        state.map_or_else(Self::default, |state| Self { id: state.id, federated: state.federated.as_deref() })
+    }
+
+    /// `None` if neither field is there, which saves most calls an allocation.
+    #[inline]
+    pub(super) fn to_owned(self) -> Option<StateId> {
+        // A copy, since a slice would keep the whole frame alive.
+        let state = StateId { id: self.id, federated: self.federated.map(Bytes::copy_from_slice) };
+        (state.id.is_some() || state.federated.is_some()).then_some(state)
+    }
+
+    #[inline]
+    fn write(self, buffer: &mut BytesMut, first_field: u64) {
+        if let Some(id) = self.id {
+            buffer.put_number_field(first_field, id.cast_unsigned());
+        }
+        if let Some(federated) = self.federated {
+            buffer.put_bytes_field(first_field + 1, federated);
+        }
     }
 }
 

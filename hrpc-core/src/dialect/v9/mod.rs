@@ -64,6 +64,10 @@ impl Rules for V9 {
         RetryCache::Anywhere
     }
 
+    fn carries_state_id(&self) -> bool {
+        true
+    }
+
     fn replies_by_call_id(&self) -> bool {
         true
     }

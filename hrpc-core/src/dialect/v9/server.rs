@@ -6,7 +6,7 @@ use super::context::ConnectionContext;
 use super::discovery;
 use super::failure::{self, FATAL_DESERIALIZING_REQUEST, FATAL_INVALID_RPC_HEADER, FATAL_UNAUTHORIZED};
 use super::frame::{self, Frame, sole_message};
-use super::header::{CONTEXT, NO_CALL, PING, RequestHeader, ResponseHeader, SASL};
+use super::header::{self, CONTEXT, NO_CALL, PING, RequestHeader, ResponseHeader, SASL};
 use super::invocation::Invocation;
 use super::preamble::{self, AuthProtocol};
 use super::sasl::Sasl;
@@ -140,13 +140,18 @@ impl Server {
         Ok(inherited.collect::<Option<_>>().unwrap_or(routes))
     }
 
-    fn extras(&mut self, caller_context: Option<&[u8]>) -> Result<Option<Arc<Extras>>> {
-        let Some(context) = caller_context else { return Ok(None) };
-        let last = self.extras.as_ref().and_then(|extras| extras.caller_context.as_deref());
-        if last.map(str::as_bytes) != Some(context) {
-            let context =
-                str::from_utf8(context).map_err(|_| Error::invalid_data("the caller context is not UTF-8"))?;
-            self.extras = Some(Arc::new(Extras { caller_context: Some(context.into()), ..Extras::default() }));
+    fn extras(&mut self, header: &RequestHeader<'_>) -> Result<Option<Arc<Extras>>> {
+        let (context, state) = (header.caller_context, header.state.to_owned());
+        if context.is_none() && state.is_none() {
+            return Ok(None);
+        }
+        let state = state.unwrap_or_default();
+        let is_same =
+            |last: &Extras| last.caller_context.as_deref().map(str::as_bytes) == context && last.state == state;
+        if !self.extras.as_deref().is_some_and(is_same) {
+            let not_text = |_| Error::invalid_data("the caller context is not UTF-8");
+            let caller_context = context.map(str::from_utf8).transpose().map_err(not_text)?.map(str::to_owned);
+            self.extras = Some(Arc::new(Extras { caller_context, state, ..Extras::default() }));
         }
         Ok(self.extras.clone())
     }
@@ -175,7 +180,7 @@ impl ServerCodec for Server {
 
         let engine = request.engine().map_err(|error| fatal(output, call_id, (FATAL_INVALID_RPC_HEADER, error)))?;
         let header = call_header(&request, engine);
-        let (target, extras, length) = match self.extras(request.caller_context) {
+        let (target, extras, length) = match self.extras(&request) {
             Ok(extras) => match body.and_then(|body| self.target(output, &header, engine, body)) {
                 Ok(Some((target, length))) => (Ok(target), extras, length),
                 Ok(None) => return Ok(Some(ServerEvent::Handled)),
@@ -199,7 +204,8 @@ impl ServerCodec for Server {
         let result = &response.payload;
         super::refuse_cells(result).map_err(|error| error.with_may_have_run(true))?;
         let written = frame::write(output, self.limits.frame, result, |buffer| {
-            response_header(header).write(buffer);
+            let state = header::State::of(response.extras.as_ref().map(|extras| &extras.state));
+            ResponseHeader { state, ..response_header(header) }.write(buffer);
             if header.id & WRITABLE == 0 {
                 buffer.put_varint(result.len() as u64);
             }

@@ -45,9 +45,9 @@ impl ClientTls {
     }
 
     pub(crate) async fn secure(&self, stream: Stream, address: &Address) -> Result<Stream> {
-        let name = match (&self.server_name, address.host_and_port()) {
+        let name = match (&self.server_name, address.server_name()) {
             (Some(name), _) => name.clone(),
-            (None, Some((host, _))) => parse_name(&host)?,
+            (None, Some(host)) => parse_name(&host)?,
             (None, None) => {
                 return Err(Error::of(ErrorKind::Config, "the address has no host, so TLS needs a `server_name`"));
             }

@@ -10,7 +10,7 @@ use super::calls::Tally;
 use crate::alarm::{after, earlier, is_due};
 use crate::transport::Address;
 
-pub(super) struct Pulse {
+pub(super) struct KeepAlive {
     ping_interval: Duration,
     /// Never, on a dialect that does not answer pings.
     ping_timeout: Duration,
@@ -24,14 +24,14 @@ pub(super) struct Pulse {
     unanswered_ping: Option<Instant>,
 }
 
-/// What to do next.
-pub(super) enum Beat {
+/// What is due next.
+pub(super) enum Due {
     Wait(Option<Instant>),
     Ping,
     Idle,
 }
 
-impl Pulse {
+impl KeepAlive {
     pub(super) fn new(settings: &Settings, answers_pings: bool, address: &Address) -> Self {
         Self {
             ping_interval: settings.ping_interval,
@@ -45,7 +45,7 @@ impl Pulse {
     }
 
     /// `received` counts all the bytes that the server has sent. Any byte is a sign of life.
-    pub(super) fn beat(&mut self, now: Instant, calls: Tally, received: u64) -> Result<Beat> {
+    pub(super) fn poll(&mut self, now: Instant, calls: Tally, received: u64) -> Result<Due> {
         let is_busy = calls.waiting > 0;
         if std::mem::replace(&mut self.received, received) != received {
             (self.silent_since, self.unanswered_ping) = (None, None);
@@ -63,12 +63,12 @@ impl Pulse {
             None => self.silent_since.and_then(|since| after(since, self.ping_interval)),
         };
         Ok(match (is_due(due, now), is_busy) {
-            (false, _) => Beat::Wait(earlier(due, dead_at)),
-            (true, false) => Beat::Idle,
+            (false, _) => Due::Wait(earlier(due, dead_at)),
+            (true, false) => Due::Idle,
             (true, true) => {
                 self.silent_since = Some(now);
                 self.unanswered_ping.get_or_insert(now);
-                Beat::Ping
+                Due::Ping
             }
         })
     }
