@@ -16,6 +16,8 @@ pub(crate) enum DialectName {
     HBase020,
     #[value(name = "hbase-0.90")]
     HBase090,
+    #[value(name = "hbase-2")]
+    HBase2,
 }
 
 impl DialectName {
@@ -27,6 +29,7 @@ impl DialectName {
             Self::V3 => Dialect::V3,
             Self::HBase020 => Dialect::HBASE_0_20,
             Self::HBase090 => Dialect::HBASE_0_90,
+            Self::HBase2 => Dialect::HBASE_2,
         }
     }
 
@@ -38,6 +41,7 @@ impl DialectName {
             Self::V3 => "Hadoop 0.20",
             Self::HBase020 => "HBase 0.20",
             Self::HBase090 => "HBase 0.90",
+            Self::HBase2 => "HBase 2",
         }
     }
 }

@@ -33,7 +33,7 @@ struct Authentication {
 
 pub(crate) async fn run(target: &Target) -> Result<Report> {
     let mut last_words = None;
-    for dialect in [DialectName::Native, DialectName::V9, DialectName::V4] {
+    for dialect in [DialectName::Native, DialectName::V9, DialectName::V4, DialectName::HBase2] {
         match ask_for_offers(target, dialect).await? {
             Some(Answer::Offers(offers)) => {
                 return Ok(Report { dialect, authentication: offers.iter().map(Authentication::of).collect() });

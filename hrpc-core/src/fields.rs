@@ -35,6 +35,15 @@ impl<'a> Fields<'a> {
         };
         Ok(Some((key >> 3, field)))
     }
+
+    /// The value of field `number`: as in protobuf, the last of several.
+    pub fn find(mut self, number: u64) -> Result<Option<Field<'a>>> {
+        let mut found = None;
+        while let Some((next, field)) = self.next_field()? {
+            found = if next == number { Some(field) } else { found };
+        }
+        Ok(found)
+    }
 }
 
 impl<'a> Field<'a> {

@@ -7,8 +7,9 @@ use crate::{Peer, Process, Run, TempDir, scratch};
 /// The release's jars, and our programs for it.
 pub const PEER: Peer = Peer::new("hbase-2.6.4", &["hbase-2.6.4"]);
 
-/// HBase reaches into the JDK for its buffers.
-const JVM_FLAGS: [&str; 4] = [
+const JVM_FLAGS: [&str; 5] = [
+    "-Djava.io.tmpdir=.",
+    // HBase reaches into the JDK for its buffers.
     "--add-opens=java.base/java.nio=ALL-UNNAMED",
     "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
     "--add-exports=java.base/jdk.internal.misc=ALL-UNNAMED",
@@ -30,16 +31,15 @@ pub fn java() -> Command {
 }
 
 impl Program {
-    /// Starts `class` with `arguments`, in a folder of its own.
-    pub fn start(mut java: Command, class: &str, arguments: &[&str]) -> Self {
+    /// Starts `command` with `arguments`, in a folder of its own.
+    pub fn start(mut command: Command, arguments: &[&str]) -> Self {
         let folder = scratch();
-        java.arg(format!("-Djava.io.tmpdir={}", folder.path().display())).current_dir(folder.path());
-        Self { process: java.arg(class).args(arguments).start(), _folder: folder }
+        Self { process: command.args(arguments).current_dir(folder.path()).start(), _folder: folder }
     }
 
     /// Starts ZooKeeper, a master and two region servers, with `settings` given as `KEY=VALUE`.
     pub fn cluster(java: Command, settings: &[&str]) -> Self {
-        Self::start(java, "demo.Cluster", &[&["cluster"], settings].concat())
+        Self::start(java, &[&["demo.Cluster", "cluster"], settings].concat())
     }
 
     /// Runs a command, and gives its answer.

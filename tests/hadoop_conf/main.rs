@@ -2,6 +2,7 @@
 
 mod cases;
 mod client;
+mod hbase;
 mod reading;
 mod security;
 

@@ -30,6 +30,10 @@ pub struct Extras {
     pub caller_context: Option<String>,
     /// The newest state that the caller has seen, on V9.
     pub state: StateId,
+    /// Which of the server's queues it asks for, on HBase 2.
+    pub priority: Option<u32>,
+    /// Whether the caller named a codec for cell blocks, on HBase 2.
+    pub accepts_cells: bool,
 }
 
 impl Extras {

@@ -40,6 +40,9 @@ pub trait ClientCodec: Send {
     /// Tells the server that nobody waits for call `id` any more, if the dialect can.
     fn write_cancel(&mut self, _output: &mut Output, _id: u64) {}
 
+    /// Notes in `opening` what a [preflight](super::Rules::preflight) has learned, once that is ready.
+    fn conclude_preflight(&mut self, _opening: &mut Opening) {}
+
     /// What it usually means when a server of this dialect hangs up at this point without a word.
     fn explain_eof(&self) -> Option<&'static str> {
         None

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
+use super::hbase2::ACCESS_DENIED;
 use super::{
     Accepting, ClientCodec, ClientEvent, ClientSasl, Dialect, Opening, OutgoingCall, Rules, ServerCodec, Session,
 };
@@ -104,7 +105,7 @@ impl Asking {
         Ok(Some(match message {
             Message::Negotiate(offers) => offers,
             Message::Success(_) | Message::SwitchToSimple => vec![Offer::of(AuthMethod::Simple)],
-            // Hadoop 1 lists nothing, and has tokens only along with Kerberos.
+            // Hadoop 1 and HBase list nothing, and have tokens only along with Kerberos.
             Message::Challenge(challenge) if !self.framing.negotiates() => {
                 let token = Offer { challenge: Some(challenge), ..Offer::of(AuthMethod::Token) };
                 vec![token, Offer::of(AuthMethod::Kerberos)]
@@ -125,8 +126,10 @@ impl ClientCodec for Asking {
             Err(error) if error.remote().is_none() || error.class() == class::VERSION_MISMATCH => {
                 Answer::Foreign(error)
             }
-            // This is how Hadoop 1 says that its security is on, in a service that has no tokens.
-            Err(error) if !self.framing.negotiates() && error.class() == class::ACCESS_CONTROL => {
+            // This is how Hadoop 1 and HBase say that their security is on, in a service that has no tokens.
+            Err(error)
+                if !self.framing.negotiates() && [class::ACCESS_CONTROL, ACCESS_DENIED].contains(&error.class()) =>
+            {
                 Answer::Offers(vec![Offer::of(AuthMethod::Kerberos)])
             }
             Err(error) => Answer::Refused(error),

@@ -85,6 +85,12 @@ impl ClientCodec for Secured {
         }
     }
 
+    fn conclude_preflight(&mut self, opening: &mut Opening) {
+        if let Self::Open(codec) = self {
+            codec.conclude_preflight(opening);
+        }
+    }
+
     fn explain_eof(&self) -> Option<&'static str> {
         match self {
             Self::Open(codec) => codec.explain_eof(),

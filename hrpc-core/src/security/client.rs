@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::mechanism::{Established, Mechanism, Pending, Progress, ServerName, Step, Stepping, Terms};
+use super::mechanism::{Established, Introduction, Mechanism, Pending, Progress, ServerName, Step, Stepping, Terms};
 use super::message::{Framing, Message, Offer};
 use super::{AuthMethod, Credentials, listed, unauthorized};
 use crate::format::Limits;
@@ -57,6 +57,11 @@ impl Login {
         Err(unauthorized(format_args!("{reason}, and this client does not allow simple authentication")))
     }
 
+    /// Whether its means for `method` depend on an [`Introduction`].
+    pub fn needs_introduction(&self, method: AuthMethod) -> bool {
+        self.credentials.0.initiators.iter().any(|it| it.method() == method && it.needs_introduction())
+    }
+
     /// Whom to name after falling back, in place of the client's `user`. It may block.
     ///
     /// As in Hadoop, a process that has a ticket is the ticket's principal, and not the system's user.
@@ -79,8 +84,13 @@ impl ClientHandshake {
     pub fn new(login: &Login, user: &User, limits: Limits, framing: &'static dyn Framing) -> Result<Self> {
         let (login, user, method) = (login.clone(), user.clone(), AuthMethod::Simple);
         let mut handshake = Self { login, user, limits, framing, method, initiate: None, state: State::New };
-        if !framing.negotiates() {
-            let assumed = [AuthMethod::Token, AuthMethod::Kerberos, AuthMethod::Simple].map(Offer::of);
+        let Introduction { principal, is_security_off, .. } = &handshake.login.server.introduction;
+        if *is_security_off {
+            handshake.login.fall_back("the server has security off")?;
+            handshake.state = State::Simple;
+        } else if !framing.negotiates() {
+            let kerberos = principal.as_deref().map_or_else(|| Offer::of(AuthMethod::Kerberos), Offer::of_principal);
+            let assumed = [Offer::of(AuthMethod::Token), kerberos, Offer::of(AuthMethod::Simple)];
             handshake.state = handshake.choose(&assumed)?;
             handshake.initiate = None;
         }

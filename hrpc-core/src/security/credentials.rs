@@ -42,6 +42,7 @@ impl Credentials {
     }
 
     /// Presents to each server the token of `kind` whose service is or lists that server's `ip:port` or `host:port`.
+    /// An HBase 2 server is asked for its cluster's id, which is the service of an `HBASE_AUTH_TOKEN`.
     #[cfg(feature = "tokens")]
     #[must_use]
     pub fn tokens(self, kind: impl Into<String>, tokens: Tokens) -> Self {
@@ -59,7 +60,7 @@ impl Credentials {
     #[cfg(feature = "kerberos")]
     #[must_use]
     pub fn kerberos(self, server_principal: impl Into<String>) -> Self {
-        self.with(super::gssapi::Ticket { server_principal: server_principal.into(), pattern_key: None })
+        self.with(super::gssapi::Ticket { server_principals: vec![server_principal.into()], pattern_key: None })
     }
 
     /// Sets the servers' rules for turning principals into user names. By default a name is a principal's first part.
@@ -112,7 +113,16 @@ impl Credentials {
     #[cfg(feature = "kerberos")]
     #[must_use]
     pub fn configured_kerberos(self, server_principal: String, pattern_key: String) -> Self {
-        self.with(super::gssapi::Ticket { server_principal, pattern_key: Some(pattern_key) })
+        self.with(super::gssapi::Ticket { server_principals: vec![server_principal], pattern_key: Some(pattern_key) })
+    }
+
+    /// As [`configured_kerberos`](Self::configured_kerberos), for servers that may be either of two principals.
+    #[cfg(feature = "kerberos")]
+    #[must_use]
+    pub fn either_kerberos(self, server_principals: [String; 2], pattern_key: String) -> Self {
+        let mut server_principals = Vec::from(server_principals);
+        server_principals.dedup();
+        self.with(super::gssapi::Ticket { server_principals, pattern_key: Some(pattern_key) })
     }
 
     /// Makes the ticket's principal the real user of a proxy user, even at a server that does not authenticate.

@@ -23,7 +23,8 @@ const KDC_IS_AWAY: [i32; 3] = [-1_765_328_228, -1_765_328_164, -1_765_328_355];
 /// The process's ticket, and whom it may be shown to.
 #[derive(Clone, Debug)]
 pub(super) struct Ticket {
-    pub(super) server_principal: String,
+    /// At least one. An HBase cluster may have one for its masters, and one for its region servers.
+    pub(super) server_principals: Vec<String>,
     /// The key of Hadoop's configuration that would allow other principals.
     pub(super) pattern_key: Option<String>,
 }
@@ -36,6 +37,10 @@ impl Initiator for Ticket {
     fn start(&self, terms: Terms, server: &ServerName, offer: &Offer) -> Result<Box<dyn Mechanism>> {
         let claimed = offer.service.clone().zip(offer.host.clone());
         Ok(Box::new(Client { terms, ticket: self.clone(), server: server.clone(), claimed, context: None }))
+    }
+
+    fn needs_introduction(&self) -> bool {
+        !matches!(&self.server_principals[..], [only] if !only.contains('*'))
     }
 
     fn principal(&self) -> Result<Option<String>> {
@@ -77,19 +82,20 @@ impl Mechanism for Client {
 
 impl Client {
     fn request(&mut self) -> Result<Step> {
-        let pattern = &self.ticket.server_principal;
-        let expected = principals(pattern, &self.server);
+        let patterns = &self.ticket.server_principals;
+        let expected = patterns.iter().flat_map(|pattern| principals(pattern, &self.server));
         let (context, request) = match &self.claimed {
             Some((service, host)) => {
                 let check = |expected: String| self.check_claim(&expected, service, host);
                 // The usual case needs no look-up.
-                let as_dialled = host::fill(pattern, || Some(host::plain(&self.server.host)));
-                let target = as_dialled.and_then(|expected| check(expected).ok());
+                let as_dialled = |pattern: &String| host::fill(pattern, || Some(host::plain(&self.server.host)));
+                let target = patterns.iter().filter_map(as_dialled).find_map(|expected| check(expected).ok());
                 initiate(&target.map_or_else(|| first_success(expected.map(check)), Ok)?)?
             }
-            None if pattern.contains('*') => {
+            None if patterns.iter().any(|pattern| pattern.contains('*')) => {
                 return Err(unauthorized(format_args!(
-                    "this dialect needs a whole principal, not the pattern {pattern}"
+                    "this dialect needs a whole principal, not the pattern {}",
+                    patterns.join(" or ")
                 )));
             }
             None => first_success(expected.map(|target| initiate(&target)))?,
@@ -149,7 +155,7 @@ impl Keytab {
             keytab.key().map(|_| keytab).map_err(|error| error.with_kind(ErrorKind::Config))
         };
         let host = dns_lookup::get_hostname().map_err(|error| Error::of(ErrorKind::Config, error))?;
-        first_success(principals(pattern, &ServerName { host, address: None }).map(open))
+        first_success(principals(pattern, &ServerName { host, ..ServerName::default() }).map(open))
     }
 
     fn key(&self) -> Result<Cred> {
@@ -160,9 +166,7 @@ impl Keytab {
 
 impl Acceptor for Keytab {
     fn offer(&self) -> Offer {
-        let name = self.principal.split('@').next().unwrap_or_default();
-        let (service, host) = name.split_once('/').unwrap_or((name, ""));
-        Offer { service: Some(service.into()), host: Some(host.into()), ..Offer::of(AuthMethod::Kerberos) }
+        Offer::of_principal(&self.principal)
     }
 
     fn start(&self, terms: Terms, _: Option<&mut Option<Bytes>>) -> Result<Box<dyn Mechanism>> {

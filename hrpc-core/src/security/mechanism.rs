@@ -57,6 +57,11 @@ pub trait Initiator: Send + Sync + fmt::Debug {
     /// Prepares an exchange, without blocking, or says why it has nothing for this server.
     fn start(&self, terms: Terms, server: &ServerName, offer: &Offer) -> Result<Box<dyn Mechanism>>;
 
+    /// Whether it depends on what the server says of itself. A dialect whose server makes no offers must then ask.
+    fn needs_introduction(&self) -> bool {
+        false
+    }
+
     /// Whom the process has logged in as by this means, if anyone. It may block.
     fn principal(&self) -> Result<Option<String>> {
         Ok(None)
@@ -107,6 +112,19 @@ pub struct ServerName {
     pub host: String,
     /// What that came to, over TCP.
     pub address: Option<SocketAddr>,
+    /// What it said when it was asked.
+    pub introduction: Introduction,
+}
+
+/// What an HBase server says of itself before it has proved anything.
+#[derive(Clone, Debug, Default)]
+pub struct Introduction {
+    /// Its cluster's id, which is the service of that cluster's tokens.
+    pub cluster_id: Option<String>,
+    /// Its Kerberos principal.
+    pub principal: Option<String>,
+    /// Whether it authenticates nobody.
+    pub is_security_off: bool,
 }
 
 /// How far a handshake has got.

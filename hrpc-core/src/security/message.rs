@@ -178,6 +178,13 @@ impl Offer {
         Self { method: method.to_string(), mechanism: mechanism.into(), ..Self::default() }
     }
 
+    /// The offer of Kerberos by a server that is `principal`.
+    pub fn of_principal(principal: &str) -> Self {
+        let name = principal.split('@').next().unwrap_or_default();
+        let (service, host) = name.split_once('/').unwrap_or((name, ""));
+        Self { service: Some(service.into()), host: Some(host.into()), ..Self::of(AuthMethod::Kerberos) }
+    }
+
     /// Whether it offers `method`, by the mechanism that we have for it.
     pub fn is(&self, method: AuthMethod) -> bool {
         let ours = Self::of(method);

@@ -129,7 +129,8 @@ impl Dial {
         }
         let mut wire = Wire::default();
         if let Some(codec) = rules.preflight(&opening, &mut wire)? {
-            shake_hands(Link::new(self.connect().await?, std::mem::take(&mut wire), codec)).await?;
+            let (mut link, _) = shake_hands(Link::new(self.connect().await?, std::mem::take(&mut wire), codec)).await?;
+            link.codec.conclude_preflight(&mut opening);
         }
         let stream = self.connect().await?;
         if let Some(login) = &mut opening.login {

@@ -110,7 +110,7 @@ impl<'a> Dialer<'a> {
             user: identity.user()?.clone(),
             login: identity.credentials.clone().map(|credentials| Login {
                 credentials,
-                server: ServerName { host: server.server_name().unwrap_or_default(), address: None },
+                server: ServerName { host: server.server_name().unwrap_or_default(), ..ServerName::default() },
                 user_is_chosen: identity.is_chosen,
             }),
             check_version: pool.settings.check_version,

@@ -70,6 +70,13 @@ impl CallOptions {
         self
     }
 
+    /// Sets HBase's priority, which only HBase 2 carries. Java gives a call above 10 to handlers that it keeps for its
+    /// own tables, and its client sends 200 for `hbase:meta`. An hrpc server leaves the meaning to its handlers.
+    pub fn priority(mut self, priority: u32) -> Self {
+        self.extras_mut().priority = Some(priority);
+        self
+    }
+
     /// Calls under these ids in place of the client's own, so that a retry cache takes the call for a
     /// repeat of an earlier one. Make only that one call in the scope.
     ///
@@ -112,8 +119,10 @@ impl CallOptions {
         merged.deadline = earlier(self.deadline, merged.deadline);
         merged.ids = self.ids.or(merged.ids);
         merged.alignment = self.alignment.or(merged.alignment);
-        let Extras { metadata, caller_context, .. } = self.extras.map(Arc::unwrap_or_clone).unwrap_or_default();
+        let Extras { metadata, caller_context, priority, .. } =
+            self.extras.map(Arc::unwrap_or_clone).unwrap_or_default();
         merged = caller_context.into_iter().fold(merged, Self::caller_context);
+        merged = priority.into_iter().fold(merged, Self::priority);
         metadata.into_iter().fold(merged, |merged, (key, value)| merged.metadata(key, value))
     }
 

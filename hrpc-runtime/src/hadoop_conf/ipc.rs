@@ -84,7 +84,7 @@ impl HadoopConf {
     }
 
     /// Milliseconds, where zero or less means no limit.
-    fn time_limit(&self, key: &str) -> Result<Option<Duration>> {
+    pub(super) fn time_limit(&self, key: &str) -> Result<Option<Duration>> {
         self.parse(key, |text| {
             let limit = match value::integer(text) {
                 Ok(millis) => Duration::from_millis(millis.max(0).cast_unsigned()),

@@ -2,6 +2,7 @@
 
 mod access;
 mod file_system;
+mod hbase;
 mod ipc;
 mod namenode;
 mod security;
@@ -32,6 +33,8 @@ pub struct HadoopConf {
     settings: HashMap<String, Setting>,
     finals: HashSet<String>,
     files: Vec<PathBuf>,
+    /// Why `hbase-site.xml` could not be read. Only those who ask for HBase are told.
+    hbase_failure: Option<Error>,
     /// As it was when the files were read, so that all answers agree with each other.
     env: HashMap<String, String>,
 }
@@ -67,24 +70,33 @@ impl HadoopConf {
     }
 
     /// Reads `core-site.xml` and then `hdfs-site.xml` in `dir`. One of the two may be missing.
+    ///
+    /// It also reads an `hbase-site.xml`, apart from the keys that would change a client of Hadoop.
     pub fn from_dir(dir: impl AsRef<Path>) -> Result<Self> {
-        let dir = dir.as_ref();
-        let mut conf = Self::empty();
-        for file in SITE_FILES.map(|name| dir.join(name)) {
-            // A file that may be there, but cannot be seen, is reported by the attempt to read it.
-            if file.try_exists().unwrap_or(true) {
-                conf = conf.with_file(file)?;
-            }
-        }
-        if conf.files.is_empty() {
+        Self::empty().with_dir(dir.as_ref())
+    }
+
+    fn with_dir(mut self, dir: &Path) -> Result<Self> {
+        // A file that may be there, but cannot be seen, is reported by the attempt to read it.
+        let present = |name| Some(dir.join(name)).filter(|file| file.try_exists().unwrap_or(true));
+        let (files, hbase) = (Vec::from_iter(SITE_FILES.into_iter().filter_map(present)), present(hbase::SITE_FILE));
+        if files.is_empty() && hbase.is_none() {
             return Err(invalid(format_args!("found no {} in {}", SITE_FILES.join(" or "), dir.display())));
         }
-        Ok(conf)
+        self = files.into_iter().try_fold(self, Self::with_file)?;
+        if let Some(file) = hbase {
+            self.hbase_failure = self.read(&file, hbase::is_own_key).err();
+        }
+        Ok(self)
     }
 
     /// Reads one more file, such as `yarn-site.xml`. Its values replace earlier ones that are not `final`.
     pub fn with_file(mut self, file: impl AsRef<Path>) -> Result<Self> {
-        for property in site_file::read(file.as_ref())? {
+        self.read(file.as_ref(), |_| true).map(|()| self)
+    }
+
+    fn read(&mut self, file: &Path, is_wanted: fn(&str) -> bool) -> Result<()> {
+        for property in site_file::read(file)?.into_iter().filter(|property| is_wanted(&property.name)) {
             let key = current_name(&property.name).to_owned();
             if let Some(value) = property.value.filter(|_| !self.finals.contains(&key)) {
                 self.settings.insert(key.clone(), Setting { value, place: property.place });
@@ -93,8 +105,8 @@ impl HadoopConf {
                 self.finals.insert(key);
             }
         }
-        self.files.push(file.as_ref().to_owned());
-        Ok(self)
+        self.files.push(file.to_owned());
+        Ok(())
     }
 
     /// The value of `key`, with its variables expanded and the white space around it removed.
@@ -125,7 +137,7 @@ impl HadoopConf {
     fn empty() -> Self {
         let as_text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let env = env::vars_os().map(|(name, value)| (as_text(name), as_text(value))).collect();
-        Self { settings: HashMap::new(), finals: HashSet::new(), files: Vec::new(), env }
+        Self { settings: HashMap::new(), finals: HashSet::new(), files: Vec::new(), hbase_failure: None, env }
     }
 
     /// Gives the value of `key` to `parse`, and adds the key and its place to any complaint.

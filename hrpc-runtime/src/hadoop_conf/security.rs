@@ -10,16 +10,22 @@ use super::{HadoopConf, value};
 const AUTHENTICATION: &str = "hadoop.security.authentication";
 #[cfg(feature = "tokens")]
 const NAME_RULES: &str = "hadoop.security.auth_to_local";
+#[cfg(not(feature = "kerberos"))]
+pub(super) const LACKS_KERBEROS: &str =
+    "Kerberos needs the `kerberos` feature of hadoop-rpc, or a token and the `tokens` feature";
 
 impl HadoopConf {
     /// Credentials that accept the cluster's levels of protection, and go on without security only where it allows
     /// that. They hold nothing yet: add the principal or the tokens of the service that you call.
     pub fn credentials(&self) -> Result<Credentials> {
-        let levels =
-            self.parse("hadoop.rpc.protection", |text| value::list(text).iter().map(|it| level(it)).collect())?;
-        let levels = levels.filter(|levels: &Vec<_>| !levels.is_empty()).unwrap_or(vec![Protection::Authentication]);
         let may_fall_back = self.get_bool("ipc.client.fallback-to-simple-auth-allowed")?.unwrap_or(false);
-        let mut credentials = Credentials::new().protection(levels).allow_simple(may_fall_back || !self.is_secure()?);
+        self.credentials_with("hadoop.rpc.protection", may_fall_back || !self.is_secure()?)
+    }
+
+    pub(super) fn credentials_with(&self, levels_key: &str, allow_simple: bool) -> Result<Credentials> {
+        let levels = self.parse(levels_key, |text| value::list(text).iter().map(|it| level(it)).collect())?;
+        let levels = levels.filter(|levels: &Vec<_>| !levels.is_empty()).unwrap_or(vec![Protection::Authentication]);
+        let mut credentials = Credentials::new().protection(levels).allow_simple(allow_simple);
         if self.proxy_user().is_some() {
             credentials = credentials.principal_as_real_user();
         }
@@ -50,7 +56,11 @@ impl HadoopConf {
     }
 
     pub(super) fn is_secure(&self) -> Result<bool> {
-        let is_secure = self.parse(AUTHENTICATION, |text| match &*text.to_ascii_lowercase() {
+        self.asks_for_kerberos(AUTHENTICATION)
+    }
+
+    pub(super) fn asks_for_kerberos(&self, key: &str) -> Result<bool> {
+        let is_secure = self.parse(key, |text| match &*text.to_ascii_lowercase() {
             "simple" => Ok(false),
             "kerberos" => Ok(true),
             _ => Err(format!("{text:?} is neither simple nor kerberos")),
@@ -91,7 +101,7 @@ impl HadoopConf {
 
     /// Those of the environment, and those that the settings add.
     #[cfg(feature = "tokens")]
-    fn tokens(&self) -> Result<Tokens> {
+    pub(super) fn tokens(&self) -> Result<Tokens> {
         const FILES: &str = "hadoop.token.files";
         const TEXTS: &str = "hadoop.tokens";
         let mut tokens = Tokens::from_env()?;
@@ -124,8 +134,7 @@ impl HadoopConf {
 
     #[cfg(not(feature = "kerberos"))]
     fn with_ticket(&self, _: Credentials) -> Result<Result<Credentials>> {
-        let lack = "Kerberos needs the `kerberos` feature of hadoop-rpc, or a token and the `tokens` feature";
-        Ok(Err(self.blame(AUTHENTICATION, lack)))
+        Ok(Err(self.blame(AUTHENTICATION, LACKS_KERBEROS)))
     }
 }
 

@@ -3,9 +3,13 @@
 use super::header::{self, Body, Codec, ConnectionHeader, NO_CALL, RequestHeader, ResponseHeader};
 use crate::dialect::frame::{self, Frame};
 use crate::dialect::{CallIds, ClientCodec, ClientEvent, Opening, OutgoingCall, Session};
+use crate::fields::PutFields;
 use crate::user::User;
 use crate::wire::{Input, Output, Wire};
 use crate::{Error, ErrorKind, Result};
+
+/// The call id of a probe, which is above those of all calls.
+const PROBE: u32 = 1 << 31;
 
 pub(super) struct Client {
     state: State,
@@ -51,6 +55,7 @@ impl Client {
                 let message = format_args!("the server closed the connection: {}", exception.to_error());
                 return Err(Error::of(ErrorKind::Disconnected, message));
             }
+            (PROBE, _) => return Ok(Some(ClientEvent::Handled)),
             (_, Some(exception)) => Err(exception.to_error()),
             (_, None) => {
                 let body = rest.and_then(|rest| Body::measure(rest, cells, self.codec));
@@ -87,7 +92,7 @@ impl ClientCodec for Client {
             call_id: id as u32,
             method: call.method.name.as_bytes(),
             cells: cells.len(),
-            priority: None,
+            priority: call.extras.and_then(|extras| extras.priority),
             timeout: call.timeout,
         };
         header::write_frame(output, self.limit, call.arguments, |buffer| header.write(buffer))
@@ -95,6 +100,14 @@ impl ClientCodec for Client {
 
     /// There is none: Java would take Hadoop's for a frame of 4 GiB, and hangs up on an empty one.
     fn write_ping(&mut self, _: &mut Output) {}
+
+    /// A header that names no method, which Java's reader refuses without waiting for a handler.
+    fn write_probe(&mut self, output: &mut Output) -> bool {
+        frame::write_small(output, |buffer| {
+            frame::put_message(buffer, |buffer| buffer.put_number_field(1, PROBE.into()))
+        });
+        true
+    }
 
     fn explain_eof(&self) -> Option<&'static str> {
         Some(match self.state {

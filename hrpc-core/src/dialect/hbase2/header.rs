@@ -6,7 +6,7 @@ use bytes::{Bytes, BytesMut};
 
 use super::exception::Exception;
 use crate::dialect::frame::{self, Frame, put_message, put_message_field};
-use crate::fields::{Fields, PutFields, read_delimited};
+use crate::fields::{Field, Fields, PutFields, read_delimited};
 use crate::payload::Payload;
 use crate::user::User;
 use crate::wire::Output;
@@ -205,14 +205,8 @@ fn put_block_length(buffer: &mut BytesMut, number: u64, length: usize) {
     }
 }
 
-fn read_block_length(mut fields: Fields<'_>) -> Result<usize> {
-    let mut length = 0;
-    while let Some((number, field)) = fields.next_field()? {
-        if number == 1 {
-            length = usize::try_from(field.number()?).unwrap_or(usize::MAX);
-        }
-    }
-    Ok(length)
+fn read_block_length(fields: Fields<'_>) -> Result<usize> {
+    Ok(fields.find(1)?.map_or(Ok(0), Field::number)?.try_into().unwrap_or(usize::MAX))
 }
 
 /// Writes a frame of `header`, a message and its cells, or nothing if that is over `limit`.

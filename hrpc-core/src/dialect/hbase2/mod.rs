@@ -8,12 +8,14 @@
 //! server:  frame( D(ResponseHeader) [D(result) [cell block]] )    in any order; the header alone after an error
 //! ```
 //!
-//! `frame` and `D` are those of V9. A connection serves one service, and has no version and no ping.
+//! `frame` and `D` are those of V9. A connection serves one service, and has no version and no ping. A client
+//! may first ask the server about itself: see [`preflight`].
 
 mod client;
 mod exception;
 mod header;
 mod preamble;
+mod preflight;
 mod server;
 
 use super::v4::sasl::Sasl;
@@ -23,7 +25,7 @@ use crate::engine::EngineKind;
 use crate::table::{Method, Table};
 use crate::wire::Wire;
 
-pub(super) use exception::is_foreign_preamble;
+pub(super) use exception::{ACCESS_DENIED, is_foreign_preamble};
 
 const SASL: ClientSasl = ClientSasl { preamble: preamble::write, framing: &Sasl::Client };
 
@@ -62,6 +64,11 @@ impl Rules for HBase2 {
     /// The connection header names the service, and a codec if the protocol has use for one.
     fn connection_key(&self, table: &Table, _method: Option<&Method>) -> String {
         format!("{} {}", table.has_cells(), table.name)
+    }
+
+    fn preflight(&self, opening: &Opening, wire: &mut Wire) -> Result<Option<Box<dyn ClientCodec>>> {
+        let preflight = opening.login.as_ref().and_then(|login| preflight::Preflight::start(login, &mut wire.output));
+        Ok(preflight.map(|codec| Box::new(codec) as _))
     }
 
     fn open(&self, opening: &Opening, wire: &mut Wire) -> Result<Box<dyn ClientCodec>> {

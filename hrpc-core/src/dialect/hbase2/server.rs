@@ -113,7 +113,7 @@ impl Server {
         }
         let caller = Caller { protocol: Some(service.to_owned()), ..verified.identify(user)? };
         let entry = self.accepting.catalog.newest(EngineKind::Protobuf, service);
-        let extras = Arc::new(Extras::default());
+        let extras = Arc::new(Extras { accepts_cells: codec.is_some(), ..Extras::default() });
         self.awaited = Awaited::Calls(Service { name: service.to_owned(), entry, codec, extras });
         Ok(Some(ServerEvent::Opened(caller)))
     }
@@ -125,12 +125,20 @@ impl Service {
         let Some(frame) = Frame::read(&mut wire.input, accepting.limits.frame)? else { return Ok(None) };
         let (header, rest) = frame.split()?;
         let request = RequestHeader::read(header)?;
-        let RequestHeader { call_id, timeout, .. } = request;
+        let RequestHeader { call_id, priority, timeout, .. } = request;
+        if request.method.is_empty() {
+            // Our client probes like this, and must not wait behind calls for the answer.
+            exception::write(&mut wire.output, call_id, &Error::invalid_data("the call names no method"));
+            return Ok(Some(ServerEvent::Handled));
+        }
         let body = rest.and_then(|rest| Body::measure(rest, request.cells, self.codec));
         let (target, body) = match body {
             Ok(body) => (self.target(&request, accepting), body),
             Err(error) => (Err(error), Body::default()),
         };
+        if self.extras.priority != priority {
+            Arc::make_mut(&mut self.extras).priority = priority;
+        }
         let (header, extras) = (CallHeader { id: call_id.into(), ids: None }, Some(self.extras.clone()));
         Ok(Some(ServerEvent::Call(IncomingCall { header, target, arguments: body.take(frame), timeout, extras })))
     }

@@ -46,12 +46,17 @@ impl Initiator for TokenChoice {
                 let by_name =
                     server.address.map(|address| format!("{}:{}", server.host.to_lowercase(), address.port()));
                 let mut services: Vec<_> = server.address.iter().map(ToString::to_string).chain(by_name).collect();
+                services.splice(..0, server.introduction.cluster_id.clone());
                 services.dedup();
                 let missing = || unauthorized(format_args!("no {kind} token is for {}", super::listed(&services)));
                 services.iter().find_map(|service| tokens.find(kind, service)).ok_or_else(missing)?
             }
         };
         Ok(Box::new(Client { terms, token: token.clone(), cnonce: nonce()?, sent: None }))
+    }
+
+    fn needs_introduction(&self) -> bool {
+        matches!(self, Self::ByAddress(..))
     }
 }
 

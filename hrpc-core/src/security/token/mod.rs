@@ -15,11 +15,15 @@ pub use file::Tokens;
 use subtle::ConstantTimeEq;
 
 use super::NameRules;
+use crate::fields::Fields;
 use crate::reader::Reader;
 use crate::user::User;
 use crate::writable::{Count, Writable};
 use crate::writer::Writer;
 use crate::{Error, Result, class};
+
+/// The kind of HBase's tokens.
+pub const HBASE_TOKEN: &str = "HBASE_AUTH_TOKEN";
 
 /// Hadoop's `Token`: an identifier and its password, labelled with what they are for.
 ///
@@ -122,6 +126,10 @@ impl Token {
     }
 
     pub(super) fn owner(&self) -> Option<User> {
+        if self.kind == HBASE_TOKEN {
+            // A length, and then a message whose field 2 is the user.
+            return Some(User::new(Fields(self.identifier.get(4..)?).find(2).ok()??.text().ok()?));
+        }
         self.delegation().map(|delegation| delegation.user())
     }
 }
