@@ -15,8 +15,8 @@ macro_rules! pages {
 }
 
 pages! {
-    access cli configuration evolving failures hadoop hadoop3 hbase native operating performance protobuf protocols
-    security writables
+    access cli configuration evolving failures hadoop hadoop3 hbase import native operating performance protobuf
+    protocols security writables
 }
 
 #[cfg(doctest)]

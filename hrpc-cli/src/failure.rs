@@ -5,6 +5,7 @@ use std::io::{Write, stderr};
 use std::process::ExitCode;
 
 use hrpc::{Error, ErrorKind, RemoteError};
+use hrpc_core::printable::Printable;
 use serde_json::json;
 
 use crate::output;
@@ -22,7 +23,7 @@ impl Fault {
     pub(crate) fn of(error: &Error) -> Self {
         use ErrorKind::*;
         match error.kind() {
-            Timeout | Connect | Disconnected | Dialect => Self::Transport,
+            Timeout | Connect | Disconnected => Self::Transport,
             _ if error.remote().is_some() => Self::Remote,
             Unauthorized | VersionMismatch | UnknownProtocol | UnknownMethod => Self::Remote,
             InvalidData | Limit if error.may_have_run() => Self::Result,
@@ -35,6 +36,13 @@ impl Fault {
 /// The command line, or a file that it names, cannot be used.
 pub(crate) fn usage(message: impl Display) -> Error {
     Error::of(ErrorKind::Config, message)
+}
+
+/// As [`usage`], followed by all of `choices`, however many they are.
+pub(crate) fn usage_listing<'a>(message: impl Display, choices: impl Iterator<Item = &'a str>) -> Error {
+    let choices = Vec::from_iter(choices.map(|choice| Printable(choice).to_string()));
+    let choices = if choices.is_empty() { "none".to_owned() } else { choices.join(", ") };
+    Error::listing(ErrorKind::Config, format!("{} {choices}", Printable(&message.to_string())))
 }
 
 pub(crate) fn report(error: &Error, as_json: bool) -> ExitCode {

@@ -1,8 +1,12 @@
 //! The `hrpc` command. `docs/cli.md` is its manual, and its flags, JSON and exit codes are promised for good.
 
+mod browse;
 mod call;
+mod descriptors;
 mod dialect;
+mod facts;
 mod failure;
+mod import;
 mod list;
 mod options;
 mod output;
@@ -14,6 +18,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use hrpc::Result;
 
+use crate::browse::Shown;
 use crate::options::{Cli, Command};
 use crate::target::Target;
 
@@ -34,18 +39,35 @@ fn main() -> ExitCode {
 /// Gives what is to be printed.
 async fn run(command: Command, json: bool) -> Result<String> {
     match command {
-        Command::Probe(connection) => {
-            let report = probe::run(&Target::new(&connection, options::QUESTION_TIMEOUT)?).await?;
+        Command::Probe { address, connection } => {
+            let report = probe::run(&Target::new(&address, &connection, options::QUESTION_TIMEOUT)?).await?;
             Ok(if json { output::json_line(&report) } else { report.to_string() })
         }
+        Command::List(list) if list.source.is_given() => {
+            if list.protocol.is_some() {
+                return Err(failure::usage("with --descriptors or --jars, list takes no address"));
+            }
+            // With no address before it, the name is the first word.
+            Ok(match browse::run(&list.source, list.address.as_deref())? {
+                Shown::Protocols(listing) if json => output::json_line(&listing),
+                Shown::Protocols(listing) => listing.to_string(),
+                Shown::Request(request) if json => output::json_line(&request),
+                Shown::Request(request) => output::json_indented(&request),
+            })
+        }
         Command::List(list) => {
-            let target = Target::new(&list.connection, options::QUESTION_TIMEOUT)?.calling_as(&list.caller)?;
+            let address = list.address.as_deref().expect("the address is required without descriptors");
+            let target = Target::new(address, &list.connection, options::QUESTION_TIMEOUT)?.calling_as(&list.caller)?;
             let listing = list::run(&target, list.protocol.as_deref()).await?;
             Ok(if json { output::json_line(&listing) } else { listing.to_string() })
         }
         Command::Call(call) => {
             let result = call::run(&call).await?;
             Ok(if json { output::json_line(&result) } else { output::json_indented(&result) })
+        }
+        Command::Import(import) => {
+            let report = import::run(&import)?;
+            Ok(if json { output::json_line(&report) } else { report.to_string() })
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

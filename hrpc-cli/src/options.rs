@@ -17,6 +17,7 @@ Examples:
   hrpc probe namenode:8020
   hrpc list 127.0.0.1:9000
   hrpc call 127.0.0.1:9000 Math.add 1 2
+  hrpc import $HADOOP_HOME/share/hadoop -o hadoop.fds
 
 Exit codes:
   0  success
@@ -33,7 +34,17 @@ Examples:
 const LIST_EXAMPLES: &str = "\
 Examples:
   hrpc list 127.0.0.1:9000
-  hrpc list --json --token-file alice.token db:9000 Store";
+  hrpc list --json --token-file alice.token db:9000 Store
+  With no server, the protocols in descriptors or jars, and a request to fill in:
+    hrpc list --descriptors hadoop.fds
+    hrpc list --jars $HADOOP_HOME/share/hadoop ClientProtocol.mkdirs";
+
+const IMPORT_EXAMPLES: &str = "\
+Examples:
+  hrpc import $HADOOP_HOME/share/hadoop -o hadoop.fds
+  hrpc import $HBASE_HOME/lib --protocol ClientService,MasterService -o hbase.fds";
+
+const ADDRESS: &str = "HOST:PORT, an address such as hdfs://HOST:PORT/, unix:/PATH, or a failover list such as a:1,b:2";
 
 const CALL_EXAMPLES: &str = r#"Examples:
   A Rust server takes JSON:
@@ -44,8 +55,8 @@ const CALL_EXAMPLES: &str = r#"Examples:
       --class org.apache.hadoop.fs.permission.FsPermission=short \
       String:/demo org.apache.hadoop.fs.permission.FsPermission:493
   A protobuf protocol takes one message:
-    hrpc call nn:8020 org.apache.hadoop.hdfs.protocol.ClientProtocol.getFileInfo \
-      --descriptors hadoop.fds '{"src": "/"}'"#;
+    hrpc call nn:8020 ClientProtocol.getFileInfo '{"src": "/"}' --descriptors hadoop.fds
+    hrpc call nn1:8020,nn2:8020 ClientProtocol.getFsStats --jars $HADOOP_HOME/share/hadoop"#;
 
 /// Probes, lists and calls hrpc, Hadoop and HBase servers
 #[derive(Parser)]
@@ -62,13 +73,21 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Say which dialect a server speaks, and what authentication it wants
     #[command(after_help = PROBE_EXAMPLES)]
-    Probe(Connection),
-    /// List an hrpc server's protocols, versions and methods
+    Probe {
+        #[arg(help = ADDRESS)]
+        address: String,
+        #[command(flatten)]
+        connection: Connection,
+    },
+    /// List the protocols, versions and methods of an hrpc server, or those in descriptors or jars
     #[command(after_help = LIST_EXAMPLES)]
     List(Box<List>),
     /// Call a method, and print its result as JSON
     #[command(after_help = CALL_EXAMPLES)]
     Call(Box<Call>),
+    /// Take the protocols out of Hadoop's or HBase's jars, as a descriptor set
+    #[command(after_help = IMPORT_EXAMPLES)]
+    Import(Import),
     /// Print a completion script for a shell
     #[command(after_help = "Examples:\n  source <(hrpc completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -76,19 +95,26 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct List {
-    #[command(flatten)]
-    pub connection: Connection,
+    /// The server. With --descriptors or --jars there is none, and the one word is PROTOCOL or PROTOCOL.METHOD
+    #[arg(required_unless_present = "Source")]
+    pub address: Option<String>,
     /// List only this protocol
     pub protocol: Option<String>,
+    #[command(flatten)]
+    pub source: Source,
+    #[command(flatten)]
+    pub connection: Connection,
     #[command(flatten)]
     pub caller: Caller,
 }
 
 #[derive(Args)]
 pub(crate) struct Call {
+    #[arg(help = ADDRESS)]
+    pub address: String,
     #[command(flatten)]
     pub connection: Connection,
-    /// The names on the wire, such as Math.add
+    /// The names on the wire, such as Math.add. Imported descriptors also know a protocol by its last name
     #[arg(value_name = "PROTOCOL.METHOD", value_parser = method)]
     pub method: (String, String),
     /// Each is JSON, or TYPE:VALUE for a Writable protocol. @FILE reads one from a file, and @- from standard input
@@ -101,13 +127,12 @@ pub(crate) struct Call {
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub protocol_version: Option<i64>,
     /// The fields of a Writable class, such as demo.Point=x:int,y:int or demo.Color=enum (repeatable)
-    #[arg(long = "class", value_name = "CLASS=FIELDS")]
+    #[arg(long = "class", value_name = "CLASS=FIELDS", conflicts_with = "Source")]
     pub classes: Vec<ClassLayout>,
-    /// A FileDescriptorSet that describes the protobuf method (repeatable)
-    #[arg(long, value_name = "FILE", conflicts_with = "classes")]
-    pub descriptors: Vec<PathBuf>,
+    #[command(flatten)]
+    pub source: Source,
     /// The protobuf service, if several in the descriptors have the method
-    #[arg(long, value_name = "NAME", requires = "descriptors")]
+    #[arg(long, value_name = "NAME", requires = "Source")]
     pub service: Option<String>,
     /// Take the NameNodes and the security settings from a Hadoop site folder. ADDRESS may then be a nameservice
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["credentials", "tls_ca"])]
@@ -116,11 +141,34 @@ pub(crate) struct Call {
     pub caller: Caller,
 }
 
+#[derive(Args)]
+pub(crate) struct Import {
+    /// Jars, and folders that have jars at any depth
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+    /// The descriptor set to write
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// Take only these protocols, and the files that they import (repeatable)
+    #[arg(long = "protocol", value_name = "NAMES", value_delimiter = ',')]
+    pub protocols: Vec<String>,
+}
+
+/// What describes protobuf methods.
+#[derive(Args)]
+#[group(multiple = false)]
+pub(crate) struct Source {
+    /// A descriptor set, from `hrpc import` or protoc (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub descriptors: Vec<PathBuf>,
+    /// A jar or a folder of jars, to read as `hrpc import` does (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub jars: Vec<PathBuf>,
+}
+
 /// How the server is reached.
 #[derive(Args)]
 pub(crate) struct Connection {
-    /// HOST:PORT, an address such as hdfs://HOST:PORT/, or unix:/PATH
-    pub address: String,
     /// How long it may all take, such as 5, 500ms or 2m [default: 10s, and 60s for call]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,

@@ -36,20 +36,23 @@ pub(crate) struct Method<'a> {
 
 impl Target {
     /// Starts the clock.
-    pub(crate) fn new(connection: &Connection, default_timeout: Duration) -> Result<Self> {
-        let deadline = Instant::now().checked_add(connection.timeout.unwrap_or(default_timeout));
-        let options = CallOptions::new().deadline(deadline.ok_or_else(|| usage("the timeout is too long"))?);
-        let mut anonymous = with_our_limits(Client::builder().retry(RetryPolicy::never()));
+    pub(crate) fn new(address: &str, connection: &Connection, default_timeout: Duration) -> Result<Self> {
+        let servers = servers(address)?;
+        let options = deadline(connection, default_timeout)?;
+        // Each server of a list is tried once.
+        let anonymous = Client::builder().retry(RetryPolicy::never()).max_failovers(servers.len() as u32 - 1);
+        let mut anonymous = with_our_limits(anonymous);
         if let Some(authorities) = &connection.tls_ca {
             anonymous = with_tls(anonymous, authorities, connection)?;
         }
-        Ok(Self { address: Address::from(&connection.address), caller: anonymous.clone(), anonymous, options })
+        Ok(Self { address: one_address(servers), caller: anonymous.clone(), anonymous, options })
     }
 
     /// Takes `name` for a NameNode of the cluster whose site files are in `dir`.
-    pub(crate) fn in_cluster(self, dir: &Path, name: &str) -> Result<Self> {
+    pub(crate) fn in_cluster(dir: &Path, name: &str, options: CallOptions) -> Result<Self> {
         let (builder, address) = HadoopConf::from_dir(dir)?.namenode(name)?;
-        Ok(Self { address, caller: with_our_limits(builder), ..self })
+        let anonymous = with_our_limits(Client::builder().retry(RetryPolicy::never()));
+        Ok(Self { address, anonymous, caller: with_our_limits(builder), options })
     }
 
     pub(crate) fn calling_as(mut self, caller: &Caller) -> Result<Self> {
@@ -79,6 +82,30 @@ impl Target {
         let table = Table::raw(protocol.into(), version, engine, name.into(), Repeat::Never);
         self.options.clone().scope(call_dynamic(&client.build(), &self.address, table, encode, decode)).await
     }
+}
+
+/// Starts the clock.
+pub(crate) fn deadline(connection: &Connection, default_timeout: Duration) -> Result<CallOptions> {
+    let deadline = Instant::now().checked_add(connection.timeout.unwrap_or(default_timeout));
+    Ok(CallOptions::new().deadline(deadline.ok_or_else(|| usage("the timeout is too long"))?))
+}
+
+/// The one server that `text` names, or those of its failover list.
+fn servers(text: &str) -> Result<Vec<Address>> {
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || "-._".contains(it));
+    match (text.split(',').map(str::parse).collect(), text.parse()) {
+        (Ok(servers), _) => Ok(servers),
+        // A path may have a comma.
+        (_, Ok(server)) => Ok(vec![server]),
+        (Err(error), _) if is_name(text.trim_start_matches("hdfs://").split('/').next().unwrap_or_default()) => {
+            Err(usage(format_args!("{error}. If it is a nameservice, `hrpc call --hadoop-conf DIR` finds its servers")))
+        }
+        (Err(error), _) => Err(error),
+    }
+}
+
+fn one_address(mut servers: Vec<Address>) -> Address {
+    if servers.len() == 1 { servers.remove(0) } else { Address::failover(servers) }
 }
 
 /// `--timeout` is the only limit on time.

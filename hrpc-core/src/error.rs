@@ -129,6 +129,12 @@ impl Error {
         Self::new(class::AUTHORIZATION, message.to_string()).with_may_have_run(false)
     }
 
+    /// For a handler that has done nothing, because this server lacks the method. Callers get
+    /// [`ErrorKind::UnknownMethod`], as if the protocol did not have it.
+    pub fn unknown_method(message: impl fmt::Display) -> Self {
+        Self::new(class::NO_SUCH_METHOD, message.to_string()).with_may_have_run(false)
+    }
+
     /// For hand-written encodings: a value that cannot be written, or bytes that are no value.
     pub fn invalid_data(message: impl fmt::Display) -> Self {
         Self::of(ErrorKind::InvalidData, message)

@@ -25,7 +25,8 @@ pub fn hrpc_command() -> Command {
 pub fn build_package(folder: &Path, name: &str) -> Command {
     fs::copy(project().join("Cargo.lock"), folder.join("Cargo.lock")).expect("cannot copy the lock file");
     let patch = format!("patch.crates-io.hadoop-rpc.path={:?}", project());
-    build(folder, &["--config", &patch, "--config", "profile.dev.debug=false"]);
+    let build_patch = format!("patch.crates-io.hrpc-build.path={:?}", project().join("hrpc-build"));
+    build(folder, &["--config", &patch, "--config", &build_patch, "--config", "profile.dev.debug=false"]);
     Command::new(target_dir().join("debug").join(name))
 }
 

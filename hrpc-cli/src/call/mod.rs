@@ -7,17 +7,19 @@ mod protobuf;
 mod words;
 mod writable;
 
+use clap::ValueEnum;
 use hrpc::engine::EngineKind;
 use hrpc::writable::{Reader, Writer};
 use hrpc::{ErrorKind, Result};
 use serde_json::Value;
 pub(crate) use writable::ClassLayout;
 
+use crate::descriptors;
 use crate::dialect::DialectName;
 use crate::failure::usage;
 use crate::list::{self, Found, Protocol};
 use crate::options::{CALL_TIMEOUT, Call};
-use crate::target::{Method, Target};
+use crate::target::{self, Method, Target};
 
 /// The values of one call, under one engine.
 trait Codec: Send + Sync + 'static {
@@ -30,17 +32,11 @@ trait Codec: Send + Sync + 'static {
 
 pub(crate) async fn run(call: &Call) -> Result<Value> {
     let words = words::read(&call.arguments)?;
-    let mut target = Target::new(&call.connection, CALL_TIMEOUT)?;
-    if let Some(dir) = &call.hadoop_conf {
-        target = target.in_cluster(dir, &call.connection.address)?;
-    }
-    let target = target.calling_as(&call.caller)?;
     let (protocol, method) = &call.method;
-
-    if !call.descriptors.is_empty() {
-        let codec = protobuf::Messages::new(&call.descriptors, call.service.as_deref(), method, &words)?;
-        return send(&target, call, call.dialect.unwrap_or(DialectName::V9), None, codec).await;
+    if call.source.is_given() {
+        return run_protobuf(call, &words).await;
     }
+    let target = target(call)?;
     let found = match call.dialect {
         None | Some(DialectName::Native) => list::find(&target).await?,
         Some(dialect) => Found::Java(dialect),
@@ -51,10 +47,11 @@ pub(crate) async fn run(call: &Call) -> Result<Value> {
             return Err(hrpc::Error::dialect(format_args!("{} speaks {dialect}, not native", target.address)));
         }
         Found::Java(DialectName::V9) if call.dialect.is_none() => {
-            let hint = "most protocols of Hadoop 2 and 3 need --descriptors; for a Writable one, say --dialect v9";
+            let hint =
+                "most protocols of Hadoop 2 and 3 need --descriptors or --jars; for a Writable one, say --dialect v9";
             return Err(usage(format_args!("{} speaks v9: {hint}", target.address)));
         }
-        Found::Java(dialect) => return send(&target, call, dialect, None, writable()).await,
+        Found::Java(dialect) => return send(&target, call, protocol, dialect, None, writable()).await,
         Found::Listed(listing) => listing.protocols,
         Found::Unlisted(_) => Vec::new(),
     };
@@ -62,20 +59,47 @@ pub(crate) async fn run(call: &Call) -> Result<Value> {
     let rank = |it: &&Protocol| (Some(it.version) == call.protocol_version, it.version);
     let listed = listed.iter().filter(|it| it.name == *protocol).max_by_key(rank);
     let native = DialectName::Native;
-    let Some(listed) = listed else { return send(&target, call, native, None, msgpack::Values::new(&words)?).await };
+    let Some(listed) = listed else {
+        return send(&target, call, protocol, native, None, msgpack::Values::new(&words)?).await;
+    };
     let version = Some(listed.version);
     match &*listed.engine {
-        "msgpack" => send(&target, call, native, version, msgpack::Values::new(&words)?).await,
-        "postcard" => send(&target, call, native, version, postcard::Values::new(listed, method, &words)?).await,
-        "writable" => send(&target, call, call.dialect.unwrap_or(DialectName::V4), version, writable()).await,
+        "msgpack" => send(&target, call, protocol, native, version, msgpack::Values::new(&words)?).await,
+        "postcard" => {
+            send(&target, call, protocol, native, version, postcard::Values::new(listed, method, &words)?).await
+        }
+        "writable" => send(&target, call, protocol, call.dialect.unwrap_or(DialectName::V4), version, writable()).await,
         "protobuf" => Err(usage(format_args!("{protocol} has the protobuf engine, which needs --descriptors"))),
         engine => Err(usage(format_args!("{protocol} has the engine {engine}, which this hrpc does not know"))),
     }
 }
 
+async fn run_protobuf(call: &Call, words: &[String]) -> Result<Value> {
+    let (protocol, method) = &call.method;
+    let service = call.service.as_deref();
+    let found = descriptors::find(&call.source.read(&[service.unwrap_or(protocol)])?, service, protocol, method)?;
+    let codec = protobuf::Messages::new(&found.method, words)?;
+    let dialect = match (call.dialect, &found.facts.dialect) {
+        (Some(dialect), _) => dialect,
+        (None, None) => DialectName::V9,
+        (None, Some(name)) => DialectName::from_str(name, false)
+            .map_err(|_| usage(format_args!("{protocol} has the dialect {name}, which this hrpc does not know")))?,
+    };
+    send(&target(call)?, call, &found.protocol, dialect, None, codec).await
+}
+
+fn target(call: &Call) -> Result<Target> {
+    let target = match &call.hadoop_conf {
+        Some(dir) => Target::in_cluster(dir, &call.address, target::deadline(&call.connection, CALL_TIMEOUT)?)?,
+        None => Target::new(&call.address, &call.connection, CALL_TIMEOUT)?,
+    };
+    target.calling_as(&call.caller)
+}
+
 async fn send<C: Codec>(
     target: &Target,
     call: &Call,
+    protocol: &str,
     dialect: DialectName,
     listed_version: Option<i64>,
     codec: C,
@@ -85,7 +109,7 @@ async fn send<C: Codec>(
         // The older Java dialects run a call whatever its version, and only a separate one would compare them.
         let checks = call.protocol_version.is_some() || dialect == DialectName::Native;
         let client = target.caller.clone().dialect(dialect.dialect()).check_version(checks);
-        let method = Method { engine: C::ENGINE, protocol: &call.method.0, version, name: &call.method.1 };
+        let method = Method { engine: C::ENGINE, protocol, version, name: &call.method.1 };
         let reading = codec.clone();
         let decode = move |reader: &mut Reader| reading.read_result(reader);
         target.call(client, method, &|writer| codec.write_arguments(writer), decode).await

@@ -1,18 +1,15 @@
 //! JSON to and from protobuf messages, by descriptor sets.
 
-use std::fs;
-use std::path::PathBuf;
-
 use hrpc::engine::EngineKind;
 use hrpc::writable::{Reader, Writer};
 use hrpc::{Error, Result};
 use hrpc_core::engine::protobuf;
 use prost::Message;
-use prost_reflect::{Cardinality, DescriptorPool, DynamicMessage, MessageDescriptor, MethodDescriptor, ReflectMessage};
+use prost_reflect::{Cardinality, DynamicMessage, Kind, MessageDescriptor, MethodDescriptor, ReflectMessage};
 use serde_json::Value;
 
 use super::Codec;
-use crate::failure::usage;
+use crate::failure::{usage, usage_listing};
 
 pub(super) struct Messages {
     request: DynamicMessage,
@@ -20,8 +17,7 @@ pub(super) struct Messages {
 }
 
 impl Messages {
-    pub(super) fn new(files: &[PathBuf], service: Option<&str>, method: &str, words: &[String]) -> Result<Self> {
-        let method = find(&read_pool(files)?, service, method)?;
+    pub(super) fn new(method: &MethodDescriptor, words: &[String]) -> Result<Self> {
         let text = match words {
             [] => "{}",
             [text] => text,
@@ -29,7 +25,10 @@ impl Messages {
         };
         let mut json = serde_json::Deserializer::from_str(text);
         let request = DynamicMessage::deserialize(method.input(), &mut json).and_then(|it| json.end().map(|()| it));
-        let request = request.map_err(|error| usage(format_args!("not a {}: {error}", method.input().full_name())))?;
+        let request = request.map_err(|error| {
+            let unknown = serde_json::from_str(text).ok().and_then(|json| unknown_field(&method.input(), &json));
+            unknown.unwrap_or_else(|| usage(format_args!("not a {}: {error}", method.input().full_name())))
+        })?;
         // Java would hang up on it.
         let is_missing = |field: &_| !request.has_field(field);
         let descriptor = request.descriptor();
@@ -55,29 +54,23 @@ impl Codec for Messages {
     }
 }
 
-fn read_pool(files: &[PathBuf]) -> Result<DescriptorPool> {
-    let mut pool = DescriptorPool::new();
-    for file in files {
-        let bytes = fs::read(file).map_err(|error| usage(format_args!("cannot read {}: {error}", file.display())))?;
-        pool.decode_file_descriptor_set(&bytes[..]).map_err(|error| {
-            let hint = "`protoc --include_imports --descriptor_set_out` writes one";
-            usage(format_args!("{} is not a whole descriptor set ({hint}): {error}", file.display()))
-        })?;
-    }
-    Ok(pool)
-}
-
-/// A service's name is not its protocol's name on the wire, so the method's name has to find it.
-fn find(pool: &DescriptorPool, service: Option<&str>, method: &str) -> Result<MethodDescriptor> {
-    let services = pool.services().filter(|it| service.is_none_or(|name| name == it.full_name() || name == it.name()));
-    let found = Vec::from_iter(services.filter_map(|service| service.methods().find(|it| it.name() == method)));
-    match (&found[..], service) {
-        ([only], _) => Ok(only.clone()),
-        ([], None) => Err(usage(format_args!("no service in the descriptors has a method {method}"))),
-        ([], Some(name)) => Err(usage(format_args!("the descriptors have no service {name} with a method {method}"))),
-        _ => {
-            let names = Vec::from_iter(found.iter().map(|it| it.parent_service().full_name().to_owned())).join(", ");
-            Err(usage(format_args!("several services have a method {method}; choose with --service: {names}")))
-        }
-    }
+/// The first key in `json` that is no field of its message. The parser's own error does not say of which message.
+fn unknown_field(message: &MessageDescriptor, json: &Value) -> Option<Error> {
+    // Protobuf's own types have JSON forms of their own.
+    let object = json.as_object().filter(|_| message.package_name() != "google.protobuf")?;
+    object.iter().filter(|(key, _)| !key.starts_with('[')).find_map(|(key, value)| {
+        let Some(field) = message.get_field_by_json_name(key).or_else(|| message.get_field_by_name(key)) else {
+            let fields = Vec::from_iter(message.fields());
+            let names = fields.iter().map(|field| field.json_name());
+            return Some(usage_listing(format_args!("a {} has no field {key}; it has", message.full_name()), names));
+        };
+        let (kind, values) = match (field.kind(), value) {
+            (Kind::Message(entry), Value::Object(map)) if field.is_map() => {
+                (entry.map_entry_value_field().kind(), Vec::from_iter(map.values()))
+            }
+            (kind, Value::Array(items)) => (kind, Vec::from_iter(items)),
+            (kind, value) => (kind, vec![value]),
+        };
+        values.into_iter().find_map(|value| unknown_field(kind.as_message()?, value))
+    })
 }

@@ -1,6 +1,8 @@
 //! The command as a process, against servers of our own. `cargo interop command` runs it against Java.
 
 mod call;
+mod import;
+mod jar;
 mod list;
 mod postcard;
 mod probe;

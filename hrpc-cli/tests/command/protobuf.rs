@@ -107,3 +107,22 @@ async fn a_nameservice_leads_past_a_standby() {
     assert_eq!(hrpc(&[&["call", "pair", &conf], &words[..]].concat()).await.json()["size"], "1");
     standby.call(&words).await.fails(REMOTE, "not me");
 }
+
+#[tokio::test]
+async fn a_list_leads_past_a_closed_port_and_a_standby_and_tries_each_once() {
+    let (active, folder) = serve().await;
+    let standby = Running::start(Server::builder().serve_raw(|_| async { Err(hrpc::Error::standby("not me")) })).await;
+    // Bound, so that no other test gets the port, but not listening.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let closed = socket.local_addr().unwrap().to_string();
+    let words = ["demo.Files.grow", r#"{"path": "/"}"#, &descriptors(&folder, &["One"])];
+    let call = async |servers: &[&str]| hrpc(&[&["call", &servers.join(",")], &words[..]].concat()).await;
+    assert_eq!(call(&[&closed, &standby.address, &active.address]).await.json()["size"], "1");
+    call(&[&closed, &standby.address]).await.fails(REMOTE, "not me");
+    call(&[&standby.address, &closed]).await.fails(TRANSPORT, "refused");
+
+    let list = format!("{closed},{}", active.address);
+    assert_eq!(hrpc(&["probe", "--json", &list]).await.json()["dialect"], "native");
+    assert_eq!(hrpc(&["list", "--json", &list]).await.json()["protocols"][0]["name"], "demo.Files");
+}

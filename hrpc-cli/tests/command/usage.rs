@@ -11,7 +11,7 @@ async fn it_knows_its_version() {
 #[tokio::test]
 async fn each_help_has_examples_and_the_manual_has_each_flag() {
     let manual = include_str!("../../../docs/cli.md");
-    for words in [&[][..], &["probe"], &["list"], &["call"], &["completions"]] {
+    for words in [&[][..], &["probe"], &["list"], &["call"], &["import"], &["completions"]] {
         let help = hrpc(&[words, &["--help"]].concat()).await.text();
         assert!(help.contains("Examples:\n"), "{help}");
         for flag in help.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next()) {
@@ -44,6 +44,10 @@ async fn a_mistake_is_exit_code_two() {
         assert!(error["kind"] == "usage" && error["message"].as_str().unwrap().contains(cause), "{error}");
     }
     hrpc(&["probe", "no-port"]).await.fails(USAGE, "it has no port");
+    hrpc(&["probe", "127.0.0.1:1,no-port"]).await.fails(USAGE, "\"no-port\": it has no port");
+    for nameservice in ["prod", "hdfs://prod/data"] {
+        hrpc(&["call", nameservice, "Math.add"]).await.fails(USAGE, "nameservice, `hrpc call --hadoop-conf DIR`");
+    }
 }
 
 #[cfg(target_os = "linux")]

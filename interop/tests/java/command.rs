@@ -1,18 +1,17 @@
 //! The `hrpc` command, as a process, against each Java release.
 
-use std::fs;
 use std::process::Command;
 use std::sync::LazyLock;
 
 use hrpc_interop::hadoop1::{NameNode, SUPERUSER, VALUES_V3, VALUES_V4, shell};
-use hrpc_interop::{Finished, Hdfs, Kdc, Peer, Run, TempDir, example, free_port, hrpc_command, scratch};
+use hrpc_interop::{Finished, Hdfs, Kdc, Peer, Run, example, free_port, hrpc_command};
 
 use crate::hbase::cluster::Cluster;
 
 const CLIENT_PROTOCOL: &str = "org.apache.hadoop.hdfs.protocol.ClientProtocol";
 const MANUAL: &str = include_str!("../../../docs/cli.md");
 
-fn hrpc(words: &[&str]) -> Command {
+pub(crate) fn hrpc(words: &[&str]) -> Command {
     static BUILT: LazyLock<Command> = LazyLock::new(hrpc_command);
     let mut command = Command::new(BUILT.get_program());
     command.args(words).env("HADOOP_USER_NAME", SUPERUSER);
@@ -164,20 +163,10 @@ fn a_secure_1_2_1_server_takes_a_ticket_and_a_token() {
     assert_eq!(probe(&ask(&["serve-without-tokens"])), "dialect: v4 (Hadoop 1)\nauthentication: kerberos\n");
 }
 
-/// The flag for the descriptors that the manual's recipe takes out of Hadoop's jars.
-fn descriptors(folder: &TempDir) -> String {
-    let page = include_str!("../../../docs/protobuf.md");
-    let source = page.split_once("```java\n").unwrap().1.split_once("```").unwrap().0;
-    fs::write(folder.path().join("Descriptors.java"), source).unwrap();
-    let arguments = ["Descriptors.java", "org.apache.hadoop.hdfs.protocol.proto.ClientNamenodeProtocolProtos"];
-    Peer::new("hadoop-3.5.0", &[]).java().args(arguments).current_dir(folder).run().success();
-    format!("--descriptors={}", folder.path().join("hadoop.fds").display())
-}
-
 #[test]
-fn a_kerberized_3_5_0_name_node_is_called_by_its_descriptors() {
-    let (kdc, folder) = (Kdc::start(), scratch());
-    let (realm, descriptors) = (kdc.realm(), descriptors(&folder));
+fn a_kerberized_3_5_0_name_node_is_called_by_its_jars() {
+    let kdc = Kdc::start();
+    let (realm, jars) = (kdc.realm(), Peer::new("hadoop-3.5.0", &[]).jars());
     let web = format!("127.0.0.1:{}", free_port());
     let hdfs = Hdfs::single().kerberized(realm).set("hadoop.rpc.protection", "privacy");
     let mut hdfs = hdfs.set("dfs.namenode.http-address", &web).start();
@@ -187,7 +176,7 @@ fn a_kerberized_3_5_0_name_node_is_called_by_its_descriptors() {
     assert_eq!(hrpc(&["probe", "--json", &address]).run().success().trim(), shown.replace([' ', '\n'], ""));
 
     let run = |method, words: &[&str]| {
-        call(&address, CLIENT_PROTOCOL, method).envs(realm.env()).arg(&descriptors).args(words).run()
+        call(&address, "ClientProtocol", method).envs(realm.env()).arg("--jars").arg(&jars).args(words).run()
     };
     let (principal, root) = ("--kerberos=nn/localhost@EXAMPLE.COM", r#"{"src": "/"}"#);
     fails(run("getFileInfo", &[root]), 1, "SIMPLE authentication is not enabled");
@@ -207,6 +196,11 @@ fn a_kerberized_3_5_0_name_node_is_called_by_its_descriptors() {
     assert!(run("getServerDefaults", &[&conf]).success().contains(r#""blockSize":"134217728""#));
     fails(run("getContentSummary", &[r#"{"path": "/absent"}"#, &conf]), 1, "java.io.FileNotFoundException");
     fails(call(&address, CLIENT_PROTOCOL, "getFileInfo").run(), 2, "need --descriptors");
+    fails(
+        call(&address, CLIENT_PROTOCOL, "getFileInfo").envs(realm.env()).args([principal, "--dialect=v9"]).run(),
+        1,
+        "Unknown rpc kind",
+    );
 }
 
 #[test]

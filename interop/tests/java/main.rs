@@ -6,7 +6,7 @@ mod hadoop3;
 mod hadoop_conf;
 mod harness;
 mod hbase;
-mod prost_recipe;
+mod import;
 mod router;
 mod rpc9;
 mod security;

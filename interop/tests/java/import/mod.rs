@@ -1,0 +1,3 @@
+//! From jars to descriptors, to generated traits, to real servers.
+
+mod manual;
