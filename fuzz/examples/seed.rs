@@ -11,7 +11,7 @@ use hrpc::{Address, CallOptions, Dialect, async_trait};
 use hrpc_fuzz::dialect::{self, NEXT_CONNECTION, NEXT_READ, Variant, first_byte};
 use hrpc_fuzz::engine::{SPELLINGS, encode};
 use hrpc_fuzz::protocols::call_all;
-use hrpc_fuzz::values::{Java, Message, Serde};
+use hrpc_fuzz::values::{Java, Message, Serde, with_cells};
 use hrpc_fuzz::wrapping;
 use prost::Message as _;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split};
@@ -21,12 +21,13 @@ const SITE_FILE: &str = "<?xml version=\"1.0\"?><configuration>\
     <property name=\"b\" value=\"0x10\"/></configuration>";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let dialects: [(&str, &[Variant]); 6] = [
+    let dialects: [(&str, &[Variant]); 7] = [
         ("native", &dialect::NATIVE),
         ("v3", &dialect::V3),
         ("v4", &dialect::V4),
         ("hbase", &dialect::HBASE),
         ("v9", &dialect::V9),
+        ("hbase2", &dialect::HBASE_2),
         ("sasl", &dialect::SASL),
     ];
     for (target, variants) in dialects {
@@ -44,6 +45,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     save("msgpack", 0, encode::<Msgpack, _>(&Dialect::NATIVE, &Serde::sample())?)?;
     save("postcard", 0, encode::<Postcard, _>(&Dialect::NATIVE, &Serde::sample())?)?;
+    save("cells", 0, with_cells().cells.as_bytes())?;
     save("protobuf", 0, Message::sample().encode_to_vec())?;
     for (first, dialect) in (0..).zip(&SPELLINGS) {
         let value = encode::<Writable, _>(dialect, &Java::family());
@@ -75,7 +77,7 @@ fn save(target: &str, number: u8, input: impl AsRef<[u8]>) -> io::Result<()> {
 async fn record(variant: &Variant) -> hrpc::Result<[Vec<u8>; 2]> {
     let (server, recorder) = (variant.server().await, Recorder::default());
     let client = variant.client().connector(recorder.clone()).build();
-    let options = CallOptions::new().metadata("key", "value").caller_context("context");
+    let options = CallOptions::new().metadata("key", "value").caller_context("context").priority(200);
     options.scope(call_all(&client, &server.local_addr(), variant.engine)).await?;
     Ok(recorder.0.map(|script| script.lock().unwrap()[NEXT_CONNECTION.len()..].to_vec()))
 }

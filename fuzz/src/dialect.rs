@@ -8,6 +8,7 @@ use std::io;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use hrpc::security::{Credentials, Token, Tokens};
 use hrpc::transport::{Connector, Stream};
 use hrpc::{Address, Client, ClientBuilder, Dialect, RetryPolicy, Server, async_trait};
 use tokio::io::{AsyncWriteExt, copy, sink, split};
@@ -23,8 +24,17 @@ pub const NEXT_READ: &[u8] = b"<|>";
 pub struct Variant {
     dialect: Dialect,
     pub engine: Engine,
-    has_token: bool,
+    security: Security,
 }
+
+#[derive(PartialEq)]
+enum Security {
+    None,
+    Token,
+    ClusterToken,
+}
+
+const CLUSTER: &str = "cluster";
 
 pub const NATIVE: [Variant; 2] = [simple(Dialect::NATIVE, Engine::Msgpack), simple(Dialect::NATIVE, Engine::Postcard)];
 pub const V3: [Variant; 1] = [simple(Dialect::V3, Engine::Writable)];
@@ -32,6 +42,12 @@ pub const V4: [Variant; 1] = [simple(Dialect::V4, Engine::Writable)];
 pub const HBASE: [Variant; 2] =
     [simple(Dialect::HBASE_0_20, Engine::Writable), simple(Dialect::HBASE_0_90, Engine::Writable)];
 pub const V9: [Variant; 2] = [simple(Dialect::V9, Engine::Protobuf), simple(Dialect::V9, Engine::Writable)];
+/// The last asks the server for its cluster's id, and is then told to do without its token.
+pub const HBASE_2: [Variant; 3] = [
+    simple(Dialect::HBASE_2, Engine::Cells),
+    simple(Dialect::HBASE_2, Engine::Protobuf),
+    Variant { dialect: Dialect::HBASE_2, engine: Engine::Cells, security: Security::ClusterToken },
+];
 pub const SASL: [Variant; 3] = [
     with_token(Dialect::NATIVE, Engine::Msgpack),
     with_token(Dialect::V4, Engine::Writable),
@@ -39,11 +55,11 @@ pub const SASL: [Variant; 3] = [
 ];
 
 const fn simple(dialect: Dialect, engine: Engine) -> Variant {
-    Variant { dialect, engine, has_token: false }
+    Variant { dialect, engine, security: Security::None }
 }
 
 const fn with_token(dialect: Dialect, engine: Engine) -> Variant {
-    Variant { dialect, engine, has_token: true }
+    Variant { dialect, engine, security: Security::Token }
 }
 
 /// Paused time gets here only if nothing else is left to happen.
@@ -67,8 +83,10 @@ pub fn run<T>(conversation: impl Future<Output = T>) -> T {
 
 impl Variant {
     pub async fn server(&self) -> Server {
-        let mut builder = serve_all(Server::builder()).dialect(self.dialect.clone()).shutdown_timeout(Duration::MAX);
-        if self.has_token {
+        let dialect =
+            if self.security == Security::ClusterToken { Dialect::hbase_2(CLUSTER) } else { self.dialect.clone() };
+        let mut builder = serve_all(Server::builder()).dialect(dialect).shutdown_timeout(Duration::MAX);
+        if self.security == Security::Token {
             builder = builder.authenticator(authenticator());
         }
         builder.max_expansion(1 << 20).bind(Address::memory()).await.unwrap()
@@ -76,8 +94,14 @@ impl Variant {
 
     pub fn client(&self) -> ClientBuilder {
         let mut builder = Client::builder().dialect(self.dialect.clone()).user("alice").max_expansion(1 << 20);
-        if self.has_token {
-            builder = builder.credentials(credentials());
+        match self.security {
+            Security::None => {}
+            Security::Token => builder = builder.credentials(credentials()),
+            Security::ClusterToken => {
+                let mut tokens = Tokens::new();
+                tokens.insert(Token::new("kind", "identifier", "password").with_service(CLUSTER));
+                builder = builder.credentials(Credentials::new().tokens("kind", tokens).allow_simple(true));
+            }
         }
         builder.retry(RetryPolicy::never()).timeout(Duration::MAX)
     }

@@ -1,8 +1,8 @@
 //! One protocol for each engine. The methods have names for which HBase 0.20 has codes.
 
-use hrpc::{Address, Client, Error, ServerBuilder, async_trait, protocol};
+use hrpc::{Address, Client, Error, ServerBuilder, WithCells, async_trait, protocol};
 
-use crate::values::{Java, Message, Serde};
+use crate::values::{Java, Message, Serde, with_cells};
 
 #[derive(Debug, thiserror::Error, hrpc::Exception)]
 pub enum Refusal {
@@ -18,12 +18,14 @@ pub enum Engine {
     Postcard,
     Writable,
     Protobuf,
+    /// `protobuf`, with cells.
+    Cells,
 }
 
 struct Mirror;
 
 macro_rules! protocols {
-    ($($variant:ident: $engine:ident, $name:ident, $value:ty;)*) => {
+    ($($variant:ident: $engine:ident, $name:ident, $value:ty, $sample:path;)*) => {
         $(
             #[protocol(version = 1, engine = $engine)]
             trait $name {
@@ -59,7 +61,7 @@ macro_rules! protocols {
         pub async fn call_all(client: &Client, address: &Address, engine: Engine) -> hrpc::Result<()> {
             match engine {
                 $(Engine::$variant => {
-                    let (proxy, value) = (client.lazy_proxy::<dyn $name>(address), <$value>::sample);
+                    let (proxy, value) = (client.lazy_proxy::<dyn $name>(address), $sample);
                     let (got, _, next) = tokio::join!(proxy.get(value()), proxy.put(value()), proxy.next(value()));
                     got.and(next).map(drop)
                 })*
@@ -69,8 +71,9 @@ macro_rules! protocols {
 }
 
 protocols! {
-    Msgpack: msgpack, ByName, Serde;
-    Postcard: postcard, ByPosition, Serde;
-    Writable: writable, Writables, Java;
-    Protobuf: protobuf, Messages, Message;
+    Msgpack: msgpack, ByName, Serde, Serde::sample;
+    Postcard: postcard, ByPosition, Serde, Serde::sample;
+    Writable: writable, Writables, Java, Java::sample;
+    Protobuf: protobuf, Messages, Message, Message::sample;
+    Cells: protobuf, Rows, WithCells<Message>, with_cells;
 }

@@ -120,3 +120,11 @@ impl Message {
         Self { children: vec![Self::default()], numbers: vec![1, 300], bytes: vec![1], map: [("key".into(), 1)].into() }
     }
 }
+
+pub fn with_cells() -> hrpc::WithCells<Message> {
+    let mut cells = hrpc::cells::Cells::builder();
+    for row in [&b"a"[..], b"bc"] {
+        cells.push(hrpc::cells::Cell::new(row, b"f", b"q", b"value")).expect("it is small");
+    }
+    hrpc::WithCells::new(Message::sample(), cells.build())
+}
