@@ -37,11 +37,24 @@ pub struct Limits {
     pub nesting: usize,
     /// How much more memory it may take once decoded than it took on the wire.
     pub expansion: usize,
+    /// What each byte on the wire adds to `expansion`.
+    pub growth: usize,
 }
 
 impl Limits {
     /// The frame limit for a peer whose handshake is not over.
     pub const HANDSHAKE_FRAME: usize = 64 << 10;
+
+    /// A client's default. It has asked for the reply, and a real listing has no bound but its length.
+    pub fn for_replies() -> Self {
+        Self { growth: 32, ..Self::default() }
+    }
+
+    /// The expansion limit of a message of `length` bytes.
+    #[inline]
+    pub fn expansion_of(&self, length: usize) -> usize {
+        self.expansion.saturating_add(self.growth.saturating_mul(length))
+    }
 
     /// Refuses a frame of `size` bytes if it is too large.
     #[inline]
@@ -52,7 +65,7 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { frame: 128 << 20, nesting: 128, expansion: 64 << 20 }
+        Self { frame: 128 << 20, nesting: 128, expansion: 64 << 20, growth: 0 }
     }
 }
 
@@ -62,14 +75,27 @@ pub fn check_frame(size: usize, limit: usize) -> Result<()> {
     if size <= limit {
         return Ok(());
     }
-    Err(Error::of(ErrorKind::Limit, format_args!("a frame of {size} bytes is over the frame size limit of {limit}")))
+    Err(too_large(size, limit))
+}
+
+#[cold]
+fn too_large(size: usize, limit: usize) -> Error {
+    let when = if limit == Limits::HANDSHAKE_FRAME { ", which holds once the handshake is over" } else { "" };
+    let message =
+        format_args!("a frame of {size} bytes is over the frame size limit of {limit}; raise `max_frame_size`{when}");
+    Error::of(ErrorKind::Limit, message)
 }
 
 pub(crate) fn too_deep(limit: usize) -> Error {
-    Error::of(ErrorKind::Limit, format_args!("a value is nested deeper than the nesting limit of {limit}"))
+    Error::of(
+        ErrorKind::Limit,
+        format_args!("a value is nested deeper than the nesting limit of {limit}; raise `max_nesting`"),
+    )
 }
 
 pub(crate) fn too_expansive(limit: usize) -> Error {
-    let message = format_args!("a value outgrows its encoding by more than the expansion limit of {limit} bytes");
+    let message = format_args!(
+        "a value outgrows its encoding by more than the expansion limit of {limit} bytes; raise `max_expansion`"
+    );
     Error::of(ErrorKind::Limit, message)
 }

@@ -161,14 +161,20 @@ impl Reader {
     /// How much more decoded values may take.
     pub fn budget(&self) -> usize {
         let received = self.passed + self.bytes.len();
-        self.format.limits.expansion.saturating_add(received).saturating_sub(self.charged)
+        self.expansion_limit().saturating_add(received).saturating_sub(self.charged)
+    }
+
+    /// How much more than their bytes decoded values may take in all.
+    #[inline]
+    pub fn expansion_limit(&self) -> usize {
+        self.format.limits.expansion_of(self.passed + self.bytes.len())
     }
 
     /// Accounts for memory that a decoded value is about to take, such as one element of a collection.
     #[inline]
     pub fn charge(&mut self, bytes: usize) -> Result<()> {
         if bytes > self.budget() {
-            return Err(too_expansive(self.format.limits.expansion));
+            return Err(too_expansive(self.expansion_limit()));
         }
         self.charged += bytes;
         Ok(())

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use hrpc::security::Access;
 use hrpc::tls::{ClientTls, ServerTls};
-use hrpc::transport::Stream;
+use hrpc::transport::{Connector, Stream};
 use hrpc::{Address, Client, Dialect, ErrorKind, Result, Server, User};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::Instant;
 
+use crate::bank::rust::Lobby;
 use crate::bank::{Customer, bank, dialects, hbase, modern_dialects, start};
 use crate::{assert_fails, assert_refused};
 
@@ -111,10 +112,54 @@ async fn a_certificate_can_be_made_to_name_the_user() {
 
 #[tokio::test]
 async fn a_server_with_the_wrong_certificate_is_refused_by_name() {
-    for (name, cause) in [("foreign", "UnknownIssuer"), ("expired", "expired"), ("alice", "not valid for name")] {
+    for (name, cause) in [
+        ("foreign", "none of our authorities issued it; trust its authority"),
+        ("expired", "it has expired; renew it"),
+        ("alice", "not valid for name"),
+        ("nameless", "add the name to its subjectAltName"),
+        ("client", "extendedKeyUsage needs serverAuth"),
+    ] {
         let server = start(bank().tls(serving(name))).await;
         assert_refused(greet(&server, &Dialect::NATIVE, trusting()).await, cause);
     }
+}
+
+#[tokio::test]
+async fn an_authoritys_certificate_is_refused_with_the_remedy() {
+    let server = start(bank().tls(serving("usual"))).await;
+    assert_refused(greet(&server, &Dialect::NATIVE, ClientTls::new(file("usual.pem")).unwrap()).await, "CA:FALSE");
+    let server = start(bank().tls(serving("server").require_client_certificates(file("usual.pem")).unwrap())).await;
+    assert_refused(greet(&server, &Dialect::NATIVE, showing("usual")).await, "CA:FALSE");
+}
+
+#[tokio::test]
+async fn a_scheme_that_promises_tls_is_never_dialled_in_the_clear() {
+    struct Tunnel;
+
+    #[hrpc::async_trait]
+    impl Connector for Tunnel {
+        async fn connect(&self, address: &Address) -> std::io::Result<Stream> {
+            Stream::connect(address).await
+        }
+    }
+
+    let (secure, plain) = (start(bank().tls(serving("server"))).await, start(bank()).await);
+    let url =
+        |scheme, server: &Server| format!("{scheme}://localhost:{}", server.local_addr().host_and_port().unwrap().1);
+    let greet = async |client: &Client, address: Address| client.lazy_proxy::<dyn Lobby>(address).greet().await;
+    // The connection that this leaves open is not shared either.
+    let client = Client::new();
+    greet(&client, url("hdfs", &plain).into()).await.unwrap();
+    for scheme in ["https", " HTTPS", "grpcs", "wss", "swebhdfs", "tls", "hrpc+ssl"] {
+        let url = url(scheme, &plain);
+        for address in
+            [(&url).into(), Address::failover([&url]), Address::balanced([&url]), Address::balanced_dns(&url)]
+        {
+            assert_fails(greet(&client, address).await, ErrorKind::Config, "neither `tls` nor a `connector`");
+        }
+    }
+    greet(&Client::builder().tls(trusting()).build(), url("https", &secure).into()).await.unwrap();
+    greet(&Client::builder().connector(Tunnel).build(), url("https", &plain).into()).await.unwrap();
 }
 
 #[tokio::test]

@@ -24,6 +24,7 @@ pub struct ClientBuilder {
     pub(super) settings: Settings,
     user: Option<User>,
     credentials: Option<Credentials>,
+    has_connector: bool,
 }
 
 #[derive(Clone)]
@@ -63,11 +64,11 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             dialect: None,
-            connector: Arc::new(Direct),
+            connector: Arc::new(Direct { has_tls: false }),
             #[cfg(feature = "tls")]
             tls: None,
             check_version: true,
-            limits: Limits::default(),
+            limits: Limits::for_replies(),
             timeout: Duration::from_secs(60),
             attempt_timeout: AttemptTimeout::Fixed(Duration::MAX),
             auto_msync_period: Duration::MAX,
@@ -118,7 +119,7 @@ impl ClientBuilder {
 
     /// How connections are opened. By default with [`Stream::connect`](crate::transport::Stream::connect).
     pub fn connector(mut self, connector: impl Connector) -> Self {
-        self.settings.connector = Arc::new(connector);
+        (self.settings.connector, self.has_connector) = (Arc::new(connector), true);
         self
     }
 
@@ -126,6 +127,9 @@ impl ClientBuilder {
     #[cfg(feature = "tls")]
     pub fn tls(mut self, tls: ClientTls) -> Self {
         self.settings.tls = Some(tls);
+        if !self.has_connector {
+            self.settings.connector = Arc::new(Direct { has_tls: true });
+        }
         self
     }
 
@@ -237,15 +241,17 @@ impl ClientBuilder {
         self
     }
 
-    /// How many bytes more than its encoding a decoded reply may take. Default 64 MiB.
+    /// How many bytes more than its encoding a decoded reply may take.
+    ///
+    /// The default grows with the reply, to take a cluster's long listings: 64 MiB, and 32 times the reply's length.
     pub fn max_expansion(mut self, bytes: usize) -> Self {
-        self.settings.limits.expansion = bytes;
+        (self.settings.limits.expansion, self.settings.limits.growth) = (bytes, 0);
         self
     }
 
     /// Makes the client. It needs no runtime, and connects to nothing yet.
     pub fn build(self) -> Client {
-        let Self { settings, user, credentials } = self;
+        let Self { settings, user, credentials, .. } = self;
         Client { pool: Arc::new(Pool::new(settings)), identity: Identity::new(user, credentials) }
     }
 }

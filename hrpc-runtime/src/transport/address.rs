@@ -18,8 +18,16 @@ use super::{Failover, Members, Stream, memory};
 /// A string is `host:port`, `[::1]:port`, a URL such as `hdfs://host:port/`, or `unix:/path`. A host name is
 /// looked up at each connect. If the string is no address, [`parse`](str::parse) says why at once; after `from`
 /// or `into`, connecting or binding does.
+///
+/// A URL's scheme is ignored, unless it promises TLS, as `https` does. A client then needs `tls` or a `connector`.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Address(Arc<Place>);
+pub struct Address(Arc<Inner>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Inner {
+    place: Place,
+    needs_tls: bool,
+}
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Place {
@@ -70,7 +78,7 @@ impl Address {
 
     /// The IP address and port, if it is one.
     pub fn socket_addr(&self) -> Option<SocketAddr> {
-        match *self.0 {
+        match *self.place() {
             Place::Socket(address) | Place::Resolved { address, .. } => Some(address),
             _ => None,
         }
@@ -78,7 +86,7 @@ impl Address {
 
     /// The host's name or IP address, and the port, if it is a TCP address.
     pub fn host_and_port(&self) -> Option<(String, u16)> {
-        match &*self.0 {
+        match self.place() {
             Place::Socket(address) | Place::Resolved { address, .. } => {
                 Some((address.ip().to_string(), address.port()))
             }
@@ -89,7 +97,7 @@ impl Address {
 
     /// The path, if it is a Unix socket's.
     pub fn unix_path(&self) -> Option<&Path> {
-        match &*self.0 {
+        match self.place() {
             #[cfg(unix)]
             Place::Unix(path) => Some(path),
             _ => None,
@@ -110,7 +118,12 @@ impl Address {
     }
 
     pub(super) fn place(&self) -> &Place {
-        &self.0
+        &self.0.place
+    }
+
+    /// Whether it was written with a scheme that promises TLS.
+    pub(crate) fn needs_tls(&self) -> bool {
+        self.0.needs_tls
     }
 
     /// The error for a list, or a string that is no address, where one server is needed.
@@ -123,8 +136,20 @@ impl Address {
     }
 
     pub(super) fn at(place: Place) -> Self {
-        Self(Arc::new(place))
+        Self::secured_at(place, false)
     }
+
+    pub(super) fn secured_at(place: Place, needs_tls: bool) -> Self {
+        Self(Arc::new(Inner { place, needs_tls }))
+    }
+}
+
+/// A final `s` would not tell, as `hdfs` has one.
+fn promises_tls(scheme: &str) -> bool {
+    const SECURE: [&str; 12] =
+        ["amqps", "grpcs", "h2", "hrpcs", "https", "ldaps", "mqtts", "rediss", "rpcs", "swebhdfs", "tcps", "wss"];
+    let scheme = scheme.to_ascii_lowercase();
+    scheme.contains("tls") || scheme.contains("ssl") || scheme.split(['+', '-', ':']).any(|part| SECURE.contains(&part))
 }
 
 fn parse(text: &str) -> Result<Place, &'static str> {
@@ -172,7 +197,8 @@ fn unix_place(path: PathBuf) -> Result<Place, &'static str> {
 
 impl From<&str> for Address {
     fn from(text: &str) -> Self {
-        Self::at(parse(text.trim()).unwrap_or_else(|why| Place::Invalid { text: text.to_owned(), why }))
+        let place = parse(text.trim()).unwrap_or_else(|why| Place::Invalid { text: text.to_owned(), why });
+        Self::secured_at(place, text.trim().split_once("://").is_some_and(|(scheme, _)| promises_tls(scheme)))
     }
 }
 

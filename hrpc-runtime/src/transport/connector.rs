@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use async_trait::async_trait;
+use hrpc_core::{Error, ErrorKind};
 
 use super::address::Place;
 use super::{Address, Stream, tcp};
@@ -23,11 +24,17 @@ pub trait Connector: Send + Sync + 'static {
 }
 
 /// The connector of a client that was given none.
-pub(crate) struct Direct;
+pub(crate) struct Direct {
+    pub has_tls: bool,
+}
 
 #[async_trait]
 impl Connector for Direct {
     async fn connect(&self, address: &Address) -> io::Result<Stream> {
+        if address.needs_tls() && !self.has_tls {
+            let message = "its scheme promises TLS, but the client has neither `tls` nor a `connector`";
+            return Err(Error::of(ErrorKind::Config, message).into());
+        }
         Stream::connect(address).await
     }
 }

@@ -81,7 +81,7 @@ impl Address {
     pub fn balanced_dns(name: impl Into<Self>) -> Self {
         let name = name.into();
         match name.place() {
-            Place::Host { name, port } => Members::from_source(Source::Dns(name.clone(), *port)).address(),
+            Place::Host { .. } => Members::from_source(Source::Dns(name)).address(),
             _ => Self::balanced([name]),
         }
     }
@@ -92,10 +92,8 @@ impl Address {
     pub fn servers(&self) -> Vec<Self> {
         match self.place() {
             Place::Failover(list) => list.servers.to_vec(),
-            Place::Balanced(members) => match (members.servers(), members.dns_name()) {
-                (none, Some((name, port))) if none.is_empty() => {
-                    vec![Self::at(Place::Host { name: name.into(), port })]
-                }
+            Place::Balanced(members) => match (members.servers(), members.dns_address()) {
+                (none, Some(name)) if none.is_empty() => vec![name.clone()],
                 (servers, _) => servers,
             },
             _ => vec![self.clone()],

@@ -44,7 +44,8 @@ pub(super) enum Source {
     Fixed(Vec<Address>),
     Program,
     /// A host's name, and a port.
-    Dns(String, u16),
+    /// A host's name and a port.
+    Dns(Address),
 }
 
 #[derive(Default)]
@@ -118,10 +119,14 @@ impl Members {
     /// The host and the port to look up, if the members come from DNS.
     #[inline]
     pub(crate) fn dns_name(&self) -> Option<(&str, u16)> {
-        match &self.0.source {
-            Source::Dns(name, port) => Some((name, *port)),
+        match self.dns_address()?.place() {
+            Place::Host { name, port } => Some((name, *port)),
             _ => None,
         }
+    }
+
+    pub(super) fn dns_address(&self) -> Option<&Address> {
+        if let Source::Dns(address) = &self.0.source { Some(address) } else { None }
     }
 
     /// Takes the result of a look-up. One that failed, or found nothing, leaves the last good set.
@@ -129,7 +134,9 @@ impl Members {
         let Some((name, _)) = self.dns_name() else { return };
         let why = match found {
             Ok(found) if !found.is_empty() => {
-                let resolved = |address| Address::at(Place::Resolved { name: name.to_owned(), address });
+                let needs_tls = self.dns_address().is_some_and(Address::needs_tls);
+                let resolved =
+                    |address| Address::secured_at(Place::Resolved { name: name.to_owned(), address }, needs_tls);
                 return self.set(found.into_iter().map(resolved));
             }
             Ok(_) => "it has no address".to_owned(),

@@ -196,7 +196,7 @@ panic: ERROR_APPLICATION java.lang.RuntimeException saying the handler panicked:
 unknown method: ERROR_NO_SUCH_METHOD {ipc}.RpcNoSuchMethodException saying protocol {TEST_SERVICE} has no method getAuthUser
 unknown protocol: ERROR_NO_SUCH_PROTOCOL {ipc}.RpcNoSuchProtocolException saying unknown protocol demo.Unknown
 newer: ERROR_RPC_VERSION_MISMATCH {ipc}.RPC$VersionMismatch saying Protocol {TEST_SERVICE} version mismatch. (client = 2, server = 1)
-oversized: ERROR_RPC_SERVER java.io.IOException saying a frame of 9437279 bytes is over the frame size limit of 8388608
+oversized: ERROR_RPC_SERVER java.io.IOException saying a frame of 9437279 bytes is over the frame size limit of 8388608; raise `max_frame_size`
 still open: yes
 values: ok
 standby: ERROR_APPLICATION {ipc}.StandbyException saying not active

@@ -19,6 +19,10 @@ pub(super) fn write_preamble(output: &mut Output, _: Option<AuthMethod>) {
 }
 
 impl Framing for Sasl {
+    fn takes_short_names(&self) -> bool {
+        true
+    }
+
     fn read_preamble(&self, input: &mut Input) -> Result<bool> {
         read_servers_preamble(input)
     }

@@ -81,7 +81,9 @@ async fn check_chosen_users(java: &mut Java, realm: &Realm) {
             };
             let knowing = ticket.clone().auth_to_local(rules.clone());
             assert_eq!(call(&knowing, "yarn".into()).await.unwrap(), "yarn KERBEROS");
-            for outcome in [call(&ticket, User::new("rm").via("yarn")).await, call(&knowing, "rm".into()).await] {
+            // A Native server is told the user, and so applies its own rules.
+            let least = if dialect.to_string() == Dialect::NATIVE.to_string() { &ticket } else { &knowing };
+            for outcome in [call(&ticket, User::new("rm").via("yarn")).await, call(least, "rm".into()).await] {
                 match allowed {
                     "rm" => assert!(outcome.unwrap().starts_with("rm "), "{dialect} at {address}"),
                     _ => assert_refused(outcome, "is not allowed to impersonate rm"),
