@@ -1,25 +1,28 @@
-//! A small HBase client: puts, gets and scans against an unmodified HBase 0.20 or 0.90.
+//! A small HBase client: puts, gets and scans against an unmodified HBase 2, 0.90 or 0.20.
 //!
 //! ```text
-//! cargo run --example hbase -- --release 0.90 HOST:PORT put TABLE ROW FAMILY:QUALIFIER VALUE
-//! cargo run --example hbase -- --release 0.90 HOST:PORT get TABLE ROW
-//! cargo run --example hbase -- --release 0.90 HOST:PORT scan TABLE
+//! cargo run --example hbase -- --release 2 HOST:PORT put TABLE ROW FAMILY:QUALIFIER VALUE
+//! cargo run --example hbase -- --release 2 HOST:PORT get TABLE ROW
+//! cargo run --example hbase -- --release 2 HOST:PORT scan TABLE
 //! ```
 //!
-//! `java` declares HBase's protocol and classes, `catalog` finds regions, and `table` follows them as they move.
+//! `v2` is the client for HBase 2. For the older releases, `java` declares the protocol and its classes, `catalog` finds
+//! regions, and `table` follows them as they move.
 
 mod catalog;
 mod java;
 mod table;
+mod v2;
 
 use std::fmt;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use catalog::Catalog;
 use clap::{Parser, Subcommand, ValueEnum};
-use hrpc::{CallOptions, Client, Dialect};
+use hrpc::cells::{Cell, Cells};
+use hrpc::{CallOptions, Client, Dialect, HadoopConf};
 use java::{KeyValue, Row, V0_20, V0_90};
 use table::Table;
 
@@ -32,15 +35,17 @@ struct Arguments {
     /// Report each region that is looked up, on standard error
     #[arg(long, short)]
     verbose: bool,
-    /// The region server that holds -ROOT-
+    /// Any master or region server. Before release 2, the region server that holds -ROOT-
     #[arg(value_name = "HOST:PORT")]
-    root: String,
+    address: String,
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Release {
+    #[value(name = "2")]
+    V2,
     #[value(name = "0.20")]
     V0_20,
     #[value(name = "0.90")]
@@ -68,8 +73,9 @@ enum Command {
 async fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let outcome = match arguments.release {
-        Release::V0_20 => run::<V0_20>(Dialect::HBASE_0_20, arguments).await,
-        Release::V0_90 => run::<V0_90>(Dialect::HBASE_0_90, arguments).await,
+        Release::V2 => run(arguments).await,
+        Release::V0_20 => run_early::<V0_20>(Dialect::HBASE_0_20, arguments).await,
+        Release::V0_90 => run_early::<V0_90>(Dialect::HBASE_0_90, arguments).await,
     };
     match outcome {
         // A reader such as `head` has seen enough.
@@ -81,26 +87,52 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn run<const V: i64>(dialect: Dialect, arguments: Arguments) -> io::Result<()> {
-    let connecting = Catalog::<V>::connect(Client::builder().dialect(dialect).build(), &arguments.root);
+async fn run(arguments: Arguments) -> io::Result<()> {
+    use v2::{catalog::Catalog, scanner::Scanner, table::Table};
+
+    // The cluster's security is in the hbase-site.xml of HBASE_CONF_DIR.
+    let client = HadoopConf::from_hbase_env()?.hbase_client_builder()?.build();
+    let hint = "check --release and HBASE_CONF_DIR, and that this is a master or a region server";
+    let catalog = Catalog::connect(client, &arguments.address).await;
+    let mut catalog = catalog.map_err(|error| io::Error::other(format!("{error}\n{hint}")))?;
+    if arguments.verbose {
+        catalog.on_lookup = Box::new(|region| report(&region.name, region.address.as_bytes()));
+    }
+    match arguments.command {
+        Command::Put { table, row, column: (family, qualifier), value } => {
+            let cell = Cell::new(row.as_bytes(), family.as_bytes(), qualifier.as_bytes(), value.as_bytes());
+            Table::new(&catalog, &table).put(cell).await?;
+        }
+        Command::Get { table, row } => print_blocks(&[Table::new(&catalog, &table).get(row.as_bytes()).await?])?,
+        Command::Scan { table } => {
+            let mut scanner = Scanner::new(Table::new(&catalog, &table));
+            while let Some(rows) = scanner.next().await? {
+                print_blocks(&rows)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn run_early<const V: i64>(dialect: Dialect, arguments: Arguments) -> io::Result<()> {
+    let connecting = Catalog::<V>::connect(Client::builder().dialect(dialect).build(), &arguments.address);
     // A 0.20 server meets a call of 0.90 with silence.
     let catalog = CallOptions::new().timeout(Duration::from_secs(15)).scope(connecting).await;
     let hint = "check --release, and that this is the region server that holds -ROOT-";
     let mut catalog = catalog.map_err(|error| io::Error::other(format!("{error}\n{hint}")))?;
     if arguments.verbose {
-        catalog.on_lookup =
-            Box::new(|region| eprintln!("found {} at {}", Shown(&region.info.name), Shown(&region.address)));
+        catalog.on_lookup = Box::new(|region| report(&region.info.name, &region.address));
     }
     match arguments.command {
         Command::Put { table, row, column: (family, qualifier), value } => {
             let cell = KeyValue::new(row.as_bytes(), family.as_bytes(), qualifier.as_bytes(), value.as_bytes());
             Table::new(&catalog, &table).put(cell).await?;
         }
-        Command::Get { table, row } => print(Table::new(&catalog, &table).get(row.as_bytes()).await?)?,
+        Command::Get { table, row } => print_row(Table::new(&catalog, &table).get(row.as_bytes()).await?)?,
         Command::Scan { table } => {
             let mut scanner = Table::new(&catalog, &table).scan();
             while let Some(rows) = scanner.next().await? {
-                rows.into_iter().try_for_each(print)?;
+                rows.into_iter().try_for_each(print_row)?;
             }
         }
     }
@@ -112,11 +144,25 @@ fn column(text: &str) -> Result<(String, String), &'static str> {
     Ok((family.to_owned(), qualifier.to_owned()))
 }
 
-fn print<const V: i64>(Row(mut cells): Row<V>) -> io::Result<()> {
+fn report(region: &[u8], address: &[u8]) {
+    eprintln!("found {} at {}", Shown(region), Shown(address));
+}
+
+fn print_blocks(blocks: &[Cells]) -> io::Result<()> {
+    print(blocks.iter().flatten())
+}
+
+fn print_row<const V: i64>(Row(mut cells): Row<V>) -> io::Result<()> {
     cells.sort_by(|a, b| (&a.family, &a.qualifier).cmp(&(&b.family, &b.qualifier)));
-    cells.iter().try_for_each(|KeyValue { row, family, qualifier, value, .. }| {
-        writeln!(io::stdout(), "{} {}:{} {}", Shown(row), Shown(family), Shown(qualifier), Shown(value))
-    })
+    print(cells.iter().map(|cell| Cell::new(&cell.row, &cell.family, &cell.qualifier, &cell.value)))
+}
+
+fn print<'a>(cells: impl Iterator<Item = Cell<'a>>) -> io::Result<()> {
+    let mut output = BufWriter::new(io::stdout().lock());
+    for Cell { row, family, qualifier, value, .. } in cells {
+        writeln!(output, "{} {}:{} {}", Shown(row), Shown(family), Shown(qualifier), Shown(value))?;
+    }
+    output.flush()
 }
 
 /// Bytes on one line: letters and printable ASCII as they are, and any other byte as `\xNN`.

@@ -91,11 +91,21 @@ struct Inner {
     /// The encoded fields of a derived exception.
     detail: Option<Bytes>,
     mismatch: Option<VersionMismatch>,
+    /// Set if the server does not hold the region that the call is for.
+    elsewhere: Option<Elsewhere>,
+    /// HBase's flag: the exception is a `DoNotRetryIOException`.
+    do_not_retry: bool,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
     may_have_run: bool,
     /// It came out of a call, so a handler that returns it is passing it on.
     from_call: bool,
     is_listing: bool,
+}
+
+#[derive(Clone)]
+struct Elsewhere {
+    /// `host:port`, if the server knows.
+    new_server: Option<String>,
 }
 
 impl Error {
@@ -159,6 +169,11 @@ impl Error {
     pub fn version_mismatch(&self) -> Option<&VersionMismatch> {
         self.0.mismatch.as_ref()
     }
+
+    /// The `host:port` that a region has moved to, if the error is HBase 2's `RegionMovedException`.
+    pub fn moved_to(&self) -> Option<&str> {
+        self.0.elsewhere.as_ref()?.new_server.as_deref()
+    }
 }
 
 #[doc(hidden)]
@@ -172,6 +187,8 @@ impl Error {
             remote: None,
             detail: None,
             mismatch: None,
+            elsewhere: None,
+            do_not_retry: false,
             source: None,
             may_have_run: false,
             from_call: false,
@@ -204,6 +221,19 @@ impl Error {
 
     pub fn with_may_have_run(self, may_have_run: bool) -> Self {
         if self.0.may_have_run == may_have_run { self } else { self.edit(|inner| inner.may_have_run = may_have_run) }
+    }
+
+    /// Says that the call did not run, since its region is on another server.
+    pub fn elsewhere(self, new_server: Option<String>) -> Self {
+        self.edit(|inner| inner.elsewhere = Some(Elsewhere { new_server })).with_may_have_run(false)
+    }
+
+    pub fn with_do_not_retry(self, do_not_retry: bool) -> Self {
+        self.edit(|inner| inner.do_not_retry = do_not_retry)
+    }
+
+    pub fn do_not_retry(&self) -> bool {
+        self.0.do_not_retry
     }
 
     pub fn with_detail(self, detail: Bytes) -> Self {
@@ -243,7 +273,9 @@ impl Error {
     pub fn thrown(self) -> Self {
         match &self.0.remote {
             Some(_) if !self.0.from_call => self,
-            Some(remote) if self.kind() == ErrorKind::Remote => Self::new(&remote.class, &remote.message),
+            Some(remote) if self.kind() == ErrorKind::Remote && self.0.elsewhere.is_none() => {
+                Self::new(&remote.class, &remote.message)
+            }
             _ => Self::other(self),
         }
     }

@@ -12,7 +12,7 @@ use crate::alarm::{after, is_due, sleep_until};
 /// How many pauses to wait after each failed attempt. The last repeats.
 const BACKOFF: [u32; 10] = [1, 1, 1, 2, 2, 4, 4, 8, 16, 32];
 
-/// HBase's `DoNotRetryIOException`, and its subclasses in 0.20.0 and 0.90.5.
+/// HBase's `DoNotRetryIOException`, and its subclasses in 0.20.0 and 0.90.5. HBase 2 sends a flag with each of its own.
 const DO_NOT_RETRY: &[&str] = &[
     "org.apache.hadoop.hbase.ColumnNameParseException",
     "org.apache.hadoop.hbase.DoNotRetryIOException",
@@ -39,13 +39,14 @@ pub struct Relocation {
     attempts: u32,
     pause: Duration,
     do_not_retry: Vec<String>,
+    at_most_once: bool,
 }
 
 impl Relocation {
     /// HBase's settings: ten attempts, a pause of 1 s, and no retry after a `DoNotRetryIOException`.
     pub fn new() -> Self {
         let do_not_retry = DO_NOT_RETRY.iter().map(|&class| class.to_owned()).collect();
-        Self { attempts: 10, pause: Duration::from_secs(1), do_not_retry }
+        Self { attempts: 10, pause: Duration::from_secs(1), do_not_retry, at_most_once: false }
     }
 
     /// How many attempts to make; at least one.
@@ -66,6 +67,13 @@ impl Relocation {
         self
     }
 
+    /// Repeats a call only while it has certainly not run, as an increment needs. HBase's nonces cannot stand in for
+    /// this, since a region that moves forgets them.
+    pub fn at_most_once(mut self) -> Self {
+        self.at_most_once = true;
+        self
+    }
+
     /// Runs `locate` and then `call` on what it found, until both succeed.
     ///
     /// From the second attempt on `locate` is passed `true`, which tells it to bypass its cache. If all
@@ -75,6 +83,20 @@ impl Relocation {
     pub async fn call<Place, T, Locate, Call>(
         &self,
         mut locate: impl FnMut(bool) -> Locate,
+        call: impl FnMut(Place) -> Call,
+    ) -> Result<T>
+    where
+        Locate: Future<Output = Result<Place>>,
+        Call: Future<Output = Result<T>>,
+    {
+        self.follow(move |failure| locate(failure.is_some()), call).await
+    }
+
+    /// As [`call`](Self::call), but `locate` is passed the error of the attempt before, whose
+    /// [`moved_to`](Error::moved_to) may save it a look-up.
+    pub async fn follow<Place, T, Locate, Call>(
+        &self,
+        mut locate: impl FnMut(Option<Error>) -> Locate,
         mut call: impl FnMut(Place) -> Call,
     ) -> Result<T>
     where
@@ -82,16 +104,15 @@ impl Relocation {
         Call: Future<Output = Result<T>>,
     {
         let (mut causes, mut may_have_run) = (Vec::new(), false);
-        for attempt in 0..self.attempts as usize {
-            if let Some(failed) = attempt.checked_sub(1) {
-                let pause = self.pause.saturating_mul(BACKOFF[failed.min(BACKOFF.len() - 1)]);
-                let next = after(Instant::now(), pause);
+        for _ in 0..self.attempts {
+            if !causes.is_empty() {
+                let next = after(Instant::now(), self.pause_after(&causes));
                 if next.is_none_or(|next| is_due(CallOptions::current_deadline(), next)) {
                     break;
                 }
                 sleep_until(next).await.map_err(|error| error.with_may_have_run(may_have_run))?;
             }
-            let error = match locate(attempt > 0).await {
+            let error = match locate(causes.last().cloned()).await {
                 Err(error) => error,
                 Ok(place) => match call(place).await {
                     Ok(value) => return Ok(value),
@@ -101,7 +122,7 @@ impl Relocation {
                     }
                 },
             };
-            if self.is_final(&error) {
+            if self.is_final(&error) || (self.at_most_once && may_have_run) {
                 return Err(error.with_may_have_run(may_have_run));
             }
             causes.push(error);
@@ -109,10 +130,20 @@ impl Relocation {
         Err(exhausted(&causes).with_may_have_run(may_have_run))
     }
 
+    fn pause_after(&self, causes: &[Error]) -> Duration {
+        let mut moves = causes.iter().rev().map(|cause| cause.moved_to().is_some());
+        // Two servers that name each other must not use up the attempts in a moment.
+        if (moves.next(), moves.next().unwrap_or(false)) == (Some(true), false) {
+            return Duration::ZERO;
+        }
+        self.pause.saturating_mul(BACKOFF[causes.len().min(BACKOFF.len()) - 1])
+    }
+
     fn is_final(&self, error: &Error) -> bool {
         use ErrorKind::*;
         let is_listed = |class| self.do_not_retry.iter().any(|listed| listed == class);
-        error.remote().is_some_and(|remote| is_listed(remote.class()))
+        error.do_not_retry()
+            || error.remote().is_some_and(|remote| is_listed(remote.class()))
             || matches!(
                 error.kind(),
                 Stopped | Config | UnknownMethod | InvalidData | Limit | Unauthorized | RetriesExhausted

@@ -117,11 +117,11 @@ impl<'a> Exception<'a> {
     /// The error for the call that it names.
     pub(super) fn to_error(&self) -> Error {
         let class = if self.class.is_empty() { class::IO } else { &self.class };
-        let error = from_text(class, &self.text);
+        let error = from_text(class, &self.text).with_do_not_retry(self.do_not_retry);
         let is_bare = !self.text.starts_with(class);
         let kind = match NOT_RUN.iter().find(|row| row.1 == class) {
             Some((ErrorKind::Remote, _)) => {
-                return error.with_may_have_run(false);
+                return error.elsewhere(self.moved_to.as_ref().and_then(|(host, port)| address(host, *port)));
             }
             Some((kind, _)) => *kind,
             None if self.is_overloaded => ErrorKind::Busy,
@@ -166,7 +166,7 @@ impl<'a> Exception<'a> {
         let is_final = |name| FINAL.split(' ').any(|listed| listed == name);
         Self {
             moved_to: if class == REGION_MOVED { new_server(&text) } else { None },
-            do_not_retry: class.strip_prefix(PACKAGE).is_some_and(is_final),
+            do_not_retry: error.do_not_retry() || class.strip_prefix(PACKAGE).is_some_and(is_final),
             is_overloaded: class == QUEUE_FULL,
             class: class.into(),
             text,
@@ -212,4 +212,13 @@ fn forwarded_text(error: &Error) -> Cow<'_, str> {
 fn new_server(text: &str) -> Option<(Cow<'static, str>, u16)> {
     let word = |key| text.split_once(key)?.1.split([' ', '\n']).next();
     Some((word("hostname=")?.to_owned().into(), word(" port=")?.parse().ok()?))
+}
+
+/// `host:port`, if `host` can only be read as a host. A server must not send its client to a `unix:` path.
+fn address(host: &str, port: u16) -> Option<String> {
+    if host.parse::<std::net::Ipv6Addr>().is_ok() {
+        return Some(format!("[{host}]:{port}"));
+    }
+    let is_name = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+    (!host.is_empty() && host != "unix" && host.bytes().all(is_name)).then(|| format!("{host}:{port}"))
 }
