@@ -87,6 +87,8 @@ struct Inner {
     kind: ErrorKind,
     /// Our own words. With `remote`, they only say where it happened.
     message: String,
+    /// Where in the message the path of a value starts.
+    path_at: Option<usize>,
     remote: Option<RemoteError>,
     /// The encoded fields of a derived exception.
     detail: Option<Bytes>,
@@ -192,6 +194,7 @@ impl Error {
             source: None,
             may_have_run: false,
             from_call: false,
+            path_at: None,
             is_listing: false,
         }))
     }
@@ -257,8 +260,39 @@ impl Error {
     pub fn context(self, context: impl fmt::Display) -> Self {
         self.edit(|inner| {
             let separator = if inner.message.is_empty() { "" } else { ": " };
+            let before = inner.message.len();
             inner.message = format!("{context}{separator}{}", inner.message);
+            inner.path_at = inner.path_at.map(|start| start + inner.message.len() - before);
         })
+    }
+
+    /// Says that the value at fault lies within `step`, such as `owner` or `[3]`. Steps add up to a path.
+    #[cold]
+    pub fn within(self, step: impl fmt::Display) -> Self {
+        /// A longer path is shown by its end, so that the cause is not lost when the message is shortened.
+        const LONGEST: usize = 160;
+        let step = step.to_string();
+        if step.is_empty() {
+            return self;
+        }
+        let Some(start) = self.0.path_at else {
+            return self.context(format_args!("at `{step}`")).edit(|inner| inner.path_at = Some("at `".len()));
+        };
+        self.edit(|inner| {
+            let path = inner.message[start..].split("`: ").next().unwrap_or_default();
+            let start_of_path = match path.chars().next() {
+                Some('…') => return,
+                _ if path.len() > LONGEST => "…".to_owned(),
+                Some('[') => step,
+                _ => step + ".",
+            };
+            inner.message.insert_str(start, &start_of_path);
+        })
+    }
+
+    /// As [`within`](Self::within), if the fault is not in the whole of the value.
+    pub fn with_root(self, name: &str) -> Self {
+        if self.0.path_at.is_some() { self.within(name) } else { self }
     }
 
     /// Marks it as the outcome of a call.

@@ -5,6 +5,7 @@ mod client;
 mod failover;
 mod hostile;
 mod ids;
+mod listing;
 mod peer;
 mod protocols;
 mod raw;

@@ -250,3 +250,24 @@ mod hygiene {
         Ok(i32),
     }
 }
+
+#[test]
+fn a_fault_is_named_by_its_path() {
+    #[derive(Debug, hrpc::Writable)]
+    #[writable(class = "demo.Job")]
+    struct Job {
+        #[writable(java_utf)]
+        r#type: String,
+    }
+    #[derive(Debug, hrpc::Writable)]
+    #[writable(class = "demo.Batch")]
+    struct Batch {
+        jobs: Vec<Job>,
+    }
+    let batch = |last: usize| Batch { jobs: [1, last].map(|length| Job { r#type: "a".repeat(length) }).into() };
+    let bytes = batch(2).to_bytes().unwrap();
+    let unreadable = Batch::from_bytes(bytes[..bytes.len() - 1].to_vec()).unwrap_err();
+    for error in [batch(1 << 16).to_bytes().unwrap_err(), unreadable] {
+        assert!(error.to_string().starts_with("at `jobs[1].type`: "), "{error}");
+    }
+}

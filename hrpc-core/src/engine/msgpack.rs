@@ -10,7 +10,7 @@ use std::fmt;
 
 use rmp::Marker;
 use rmp::decode::{read_array_len, read_bin_len, read_ext_meta, read_map_len, read_str_len};
-use rmp_serde::decode::Error as DecodeError;
+use rmp_serde::decode::{Error as DecodeError, ReadRefReader};
 use serde::de::{DeserializeOwned, Visitor};
 use serde::{Deserializer, Serialize};
 
@@ -79,9 +79,8 @@ impl SerdeFormat for Msgpack {
     fn read<T: DeserializeOwned>(reader: &mut Reader) -> Result<T> {
         let decoding = Decoding::new(reader, Layout::Described);
         let input = reader.unread();
-        let mut format = rmp_serde::Deserializer::from_read_ref(input);
-        format.set_max_depth(usize::MAX);
-        let value = decoding.read(&mut format)?;
+        let mut format = deserializer(input);
+        let value = decoding.read(&mut format).map_err(|fault| decoding.explain(fault, &mut deserializer(input)))?;
         // rmp-serde does not say where it stopped. Only a value that others follow has to be measured.
         let length = match format.deserialize_option(NextMarker) {
             Err(DecodeError::InvalidMarkerRead(_)) => input.len(),
@@ -94,6 +93,14 @@ impl SerdeFormat for Msgpack {
     fn byte_string(input: &mut &[u8], _optional: bool) -> Option<usize> {
         read_bin_len(input).ok().map(|length| length as usize)
     }
+}
+
+/// The guard limits nesting.
+#[inline]
+fn deserializer(input: &[u8]) -> rmp_serde::Deserializer<ReadRefReader<'_, [u8]>> {
+    let mut format = rmp_serde::Deserializer::from_read_ref(input);
+    format.set_max_depth(usize::MAX);
+    format
 }
 
 /// Reads the first byte of a value, and no more.

@@ -14,7 +14,7 @@ use postcard::ser_flavors::Flavor;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::guard::{Decoding, Encoding, Layout, Sink};
+use super::guard::{Decoding, Encoding, Fault, Layout, Sink};
 use super::serde_value::{self, SerdeFormat};
 use super::{Decode, Encode, Engine, EngineKind, Postcard};
 use crate::fields::{PutFields, read_varint};
@@ -102,7 +102,7 @@ impl SerdeFormat for Postcard {
     fn read<T: DeserializeOwned>(reader: &mut Reader) -> Result<T> {
         let decoding = Decoding::new(reader, Layout::Positional);
         let mut format = postcard::Deserializer::from_bytes(reader.unread());
-        let value = decoding.read(&mut format)?;
+        let value = decoding.read(&mut format).map_err(Fault::into_error)?;
         let length = reader.unread().len() - format.finalize().map_err(Error::invalid_data)?.len();
         decoding.finish(reader, length)?;
         Ok(value)

@@ -112,7 +112,7 @@ impl<E> Arguments<'_, E> {
 
 #[cold]
 fn in_argument(error: Error, name: &str) -> Error {
-    error.context(format_args!("argument `{name}`"))
+    error.with_root(name).context(format_args!("argument `{name}`"))
 }
 
 #[cold]

@@ -53,7 +53,7 @@ impl Reader {
         self.nested(|reader| {
             let mut elements = Vec::with_capacity(length.min(TRUSTED_BYTES / size_of::<T>().max(1)));
             for _ in 0..length {
-                elements.push(reader.read_element(&mut read)?);
+                elements.push(reader.read_element(elements.len(), &mut read)?);
             }
             Ok(elements)
         })
@@ -70,7 +70,7 @@ impl Reader {
         self.nested(|reader| {
             let mut elements = Vec::new();
             while reader.consumed() - start < size {
-                elements.push(reader.read_element(&mut read)?);
+                elements.push(reader.read_element(elements.len(), &mut read)?);
             }
             match reader.consumed() - start {
                 taken if taken == size => Ok(elements),
@@ -79,9 +79,9 @@ impl Reader {
         })
     }
 
-    fn read_element<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn read_element<T>(&mut self, index: usize, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let start = self.consumed();
-        let element = read(self)?;
+        let element = read(self).map_err(|error| in_element(error, index))?;
         let surcharge = if self.consumed() == start { EMPTY_ELEMENT_COST } else { 0 };
         self.charge(size_of::<T>() + surcharge)?;
         Ok(element)
@@ -120,10 +120,17 @@ impl Writer {
     where
         I: IntoIterator<IntoIter: ExactSizeIterator>,
     {
-        let mut elements = elements.into_iter();
+        let mut elements = elements.into_iter().enumerate();
         self.write_count(count, elements.len())?;
-        self.nested(|writer| elements.try_for_each(|element| write(writer, element)))
+        self.nested(|writer| {
+            elements.try_for_each(|(index, element)| write(writer, element).map_err(|error| in_element(error, index)))
+        })
     }
+}
+
+#[cold]
+fn in_element(error: Error, index: usize) -> Error {
+    error.within(format_args!("[{index}]"))
 }
 
 pub(super) fn non_negative(count: i32) -> Result<usize> {

@@ -174,8 +174,11 @@ impl<'a> Names<'a> {
                 }
             };
             bindings.push(quote!(#member: #value));
-            writes.push(write);
-            reads.push(quote!(#member: #read?));
+            let (name, error) = (member.to_token_stream().to_string(), local("error"));
+            let name = name.trim_start_matches("r#");
+            let locate = quote!(map_err(|#error| #error.within(#name)));
+            writes.push(quote!(#write.#locate));
+            reads.push(quote!(#member: #read.#locate?));
         }
         (
             quote!(#path { #(#bindings,)* .. }),

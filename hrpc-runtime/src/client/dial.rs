@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use hrpc_core::dialect::{ClientEvent, Dialect, Opening, Session};
+use hrpc_core::security::first_part;
+use hrpc_core::user::User;
 use hrpc_core::wire::Wire;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::task::spawn_blocking;
@@ -126,6 +128,12 @@ impl Dial {
             && let Some(login) = &opening.login
         {
             login.fall_back(format_args!("the {} dialect has no authentication", self.dialect))?;
+            let (login, user) = (login.clone(), opening.user.clone());
+            let unproved = spawn_blocking(move || login.unproved_user(&user)).await.map_err(Error::other)??;
+            // These servers know nothing of Kerberos, and would not shorten a principal.
+            if unproved.name() != opening.user.name() {
+                opening.user = User::new(first_part(unproved.name()));
+            }
         }
         let mut wire = Wire::default();
         if let Some(codec) = rules.preflight(&opening, &mut wire)? {

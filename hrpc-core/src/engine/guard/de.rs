@@ -1,5 +1,6 @@
 //! The guard on the way in: nesting, and the memory that a value takes.
 
+use std::any::type_name;
 use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
@@ -7,10 +8,11 @@ use std::marker::PhantomData;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer};
 use serde::de::{EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
+use super::path::FindKeys;
 use super::{Checked, Depth, Fault, Layout, Relay};
-use crate::Result;
 use crate::format::{Limits, too_expansive};
 use crate::reader::Reader;
+use crate::{Error, ErrorKind, Result};
 
 /// A larger count is not passed on, so that no collection reserves much on a peer's word.
 const LARGEST_HINT: usize = 4096;
@@ -25,6 +27,8 @@ pub(in crate::engine) struct Decoding {
     budget: Cell<usize>,
     largest_hint: usize,
     relay: Relay,
+    /// The type of the last visitor that asked what comes next.
+    last_to_ask: Cell<&'static str>,
 }
 
 impl Decoding {
@@ -32,18 +36,35 @@ impl Decoding {
     pub(in crate::engine) fn new(reader: &Reader, layout: Layout) -> Self {
         Self {
             layout,
-            limits: reader.format().limits,
+            limits: Limits { expansion: reader.expansion_limit(), ..reader.format().limits },
             budget: Cell::new(reader.budget()),
             largest_hint: reader.unread().len().min(LARGEST_HINT),
             relay: Relay::default(),
+            last_to_ask: Cell::new(""),
         }
     }
 
     /// Reads a `T` from `format`.
     #[inline]
-    pub(in crate::engine) fn read<'de, T: Deserialize<'de>>(&self, format: impl Deserializer<'de>) -> Result<T> {
+    pub(in crate::engine) fn read<'de, T: Deserialize<'de>>(&self, format: impl Deserializer<'de>) -> Checked<T> {
         let at = Place { decoding: self, depth: Depth::default() };
-        at.seed(PhantomData).deserialize(format).map_err(|error| self.relay.resume(error).0)
+        at.seed(PhantomData).deserialize(format).map_err(|error| self.relay.resume(error))
+    }
+
+    /// The error for a fault in a format that describes itself, which is read again `from_start` for the path's keys.
+    #[cold]
+    pub(in crate::engine) fn explain<'de>(&self, mut fault: Fault, from_start: impl Deserializer<'de>) -> Error {
+        // It stops halfway through the value, which the format may well complain of.
+        let _ = FindKeys(&mut fault.0.path).deserialize(from_start);
+        // Serde's buffer claims to be human-readable, so a type that has two forms looks there for the other one.
+        let is_buffered = self.last_to_ask.get().contains("::content::");
+        if is_buffered && fault.0.error.kind() == ErrorKind::InvalidData {
+            fault.0.error = Error::invalid_data(format_args!(
+                "{fault} (if `tag`, `untagged` or `flatten` holds a type such as `IpAddr`, `Uuid` or `u128`, serde \
+                 cannot read it from `msgpack`; use `engine = json`)"
+            ));
+        }
+        fault.into_error()
     }
 
     /// Moves `reader` past the `length` bytes that were read, and charges it for what they became.
@@ -75,7 +96,7 @@ impl<'a> Place<'a> {
     #[inline]
     fn charge(self, bytes: usize) -> Checked<()> {
         let Decoding { budget, limits, .. } = self.decoding;
-        budget.set(budget.get().checked_sub(bytes).ok_or_else(|| Fault(too_expansive(limits.expansion)))?);
+        budget.set(budget.get().checked_sub(bytes).ok_or_else(|| Fault::of(too_expansive(limits.expansion)))?);
         Ok(())
     }
 
@@ -165,7 +186,12 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Source<'_, D> {
         deserialize_identifier() deserialize_ignored_any()
         deserialize_tuple(length: usize)
         deserialize_tuple_struct(name: &'static str, length: usize)
-        deserialize_struct(name: &'static str, fields: &'static [&'static str])
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(self, name: &'static str, fields: Fields, visitor: V) -> Checked<V::Value> {
+        let visit = self.visit::<V, FREE>(visitor)?;
+        self.at.to_value(self.format.deserialize_struct(name, fields, visit)).map_err(|fault| in_field(fault, fields))
     }
 
     #[inline]
@@ -175,6 +201,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Source<'_, D> {
                 "the type asks what comes next, as `untagged` and `tag` do, and postcard cannot say; use `engine = msgpack`",
             ));
         }
+        self.at.decoding.last_to_ask.set(type_name::<V>());
         let visit = self.visit::<V, CHARGED>(visitor)?;
         self.at.to_value(self.format.deserialize_any(visit))
     }
@@ -190,6 +217,19 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Source<'_, D> {
     fn is_human_readable(&self) -> bool {
         false
     }
+}
+
+type Fields = &'static [&'static str];
+
+/// Labels the outermost step of a fault in a struct, by the position of its field.
+#[cold]
+fn in_field(mut fault: Fault, fields: Fields) -> Fault {
+    if let Some(step) = fault.0.path.last_mut()
+        && let Some(&name) = fields.get(step.position)
+    {
+        step.label = name.to_owned();
+    }
+    fault
 }
 
 /// Reads a `u128` in rmp-serde's stead, which would take -1 for the largest.
@@ -272,7 +312,7 @@ impl<'de, V: Visitor<'de>, const CHARGES: bool> Visitor<'de> for Visit<'_, V, CH
     #[inline]
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<V::Value, A::Error> {
         let at = self.at.to_format(self.at.nested())?;
-        let value = at.to_format(self.visitor.visit_seq(Parts::<_, CHARGES> { access: &mut access, at }))?;
+        let value = at.to_format(self.visitor.visit_seq(Parts::<_, CHARGES> { access: &mut access, at, taken: 0 }))?;
         // rmp-serde would let `[u8; 4]` take the start of a longer byte string.
         if at.decoding.layout == Layout::Described
             && let Some(surplus @ 1..) = access.size_hint()
@@ -285,12 +325,12 @@ impl<'de, V: Visitor<'de>, const CHARGES: bool> Visitor<'de> for Visit<'_, V, CH
     #[inline]
     fn visit_map<A: MapAccess<'de>>(self, access: A) -> Result<V::Value, A::Error> {
         let at = self.at.to_format(self.at.nested())?;
-        at.to_format(self.visitor.visit_map(Parts::<A, CHARGES> { access, at }))
+        at.to_format(self.visitor.visit_map(Parts::<A, CHARGES> { access, at, taken: 0 }))
     }
 
     #[inline]
     fn visit_enum<A: EnumAccess<'de>>(self, access: A) -> Result<V::Value, A::Error> {
-        self.at.to_format(self.visitor.visit_enum(Parts::<A, FREE> { access, at: self.at }))
+        self.at.to_format(self.visitor.visit_enum(Parts::<A, FREE> { access, at: self.at, taken: 0 }))
     }
 }
 
@@ -298,6 +338,8 @@ impl<'de, V: Visitor<'de>, const CHARGES: bool> Visitor<'de> for Visit<'_, V, CH
 struct Parts<'a, A, const CHARGES: bool> {
     access: A,
     at: Place<'a>,
+    /// How many elements or entries have been read.
+    taken: usize,
 }
 
 impl<'de, A: SeqAccess<'de>, const CHARGES: bool> SeqAccess<'de> for Parts<'_, A, CHARGES> {
@@ -308,7 +350,9 @@ impl<'de, A: SeqAccess<'de>, const CHARGES: bool> SeqAccess<'de> for Parts<'_, A
         if CHARGES && self.access.size_hint() != Some(0) {
             self.at.charge_element::<S::Value>()?;
         }
-        self.at.to_value(self.access.next_element_seed(self.at.seed(seed)))
+        self.taken += 1;
+        let element = self.at.to_value(self.access.next_element_seed(self.at.seed(seed)));
+        element.map_err(|fault| fault.in_element(self.taken - 1))
     }
 
     #[inline]
@@ -333,7 +377,9 @@ impl<'de, A: MapAccess<'de>, const CHARGES: bool> MapAccess<'de> for Parts<'_, A
         if CHARGES {
             self.at.charge(size_of::<S::Value>())?;
         }
-        self.at.to_value(self.access.next_value_seed(self.at.seed(seed)))
+        self.taken += 1;
+        let value = self.at.to_value(self.access.next_value_seed(self.at.seed(seed)));
+        value.map_err(|fault| fault.in_entry(self.taken - 1))
     }
 
     #[inline]
@@ -348,12 +394,13 @@ impl<'a, 'de, A: EnumAccess<'de>> EnumAccess<'de> for Parts<'a, A, FREE> {
 
     #[inline]
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Checked<(S::Value, Self::Variant)> {
-        let Self { access, at } = self;
+        let Self { access, at, taken } = self;
         let (variant, access) = at.to_value(access.variant_seed(at.seed(seed)))?;
-        Ok((variant, Parts { access, at }))
+        Ok((variant, Parts { access, at, taken }))
     }
 }
 
+/// The step into a variant has no label until a format that describes itself gives one.
 impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Parts<'_, A, FREE> {
     type Error = Fault;
 
@@ -364,16 +411,22 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Parts<'_, A, FREE> {
 
     #[inline]
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Checked<S::Value> {
-        self.at.to_value(self.access.newtype_variant_seed(self.at.nested()?.seed(seed)))
+        self.at
+            .to_value(self.access.newtype_variant_seed(self.at.nested()?.seed(seed)))
+            .map_err(|fault| fault.in_named(""))
     }
 
     #[inline]
     fn tuple_variant<V: Visitor<'de>>(self, length: usize, visitor: V) -> Checked<V::Value> {
-        self.at.to_value(self.access.tuple_variant(length, Visit::<V, FREE> { visitor, at: self.at }))
+        self.at
+            .to_value(self.access.tuple_variant(length, Visit::<V, FREE> { visitor, at: self.at }))
+            .map_err(|fault| fault.in_named(""))
     }
 
     #[inline]
     fn struct_variant<V: Visitor<'de>>(self, fields: &'static [&'static str], visitor: V) -> Checked<V::Value> {
-        self.at.to_value(self.access.struct_variant(fields, Visit::<V, FREE> { visitor, at: self.at }))
+        self.at
+            .to_value(self.access.struct_variant(fields, Visit::<V, FREE> { visitor, at: self.at }))
+            .map_err(|fault| in_field(fault, fields).in_named(""))
     }
 }

@@ -4,6 +4,7 @@
 //! through the format waits in a [`Relay`], since formats keep no kind and postcard no message.
 
 mod de;
+mod path;
 mod ser;
 
 use std::cell::Cell;
@@ -13,6 +14,7 @@ use std::io::Write;
 pub(super) use de::Decoding;
 pub(super) use ser::{Encoding, Sink};
 
+use self::path::Step;
 use crate::Error;
 use crate::format::{Limits, too_deep};
 
@@ -27,24 +29,63 @@ pub(super) enum Layout {
 
 /// An [`Error`] that serde can make.
 #[derive(Debug)]
-pub(super) struct Fault(Error);
+pub(super) struct Fault(Box<Located>);
+
+#[derive(Debug)]
+struct Located {
+    error: Error,
+    /// The way to the fault, innermost step first.
+    path: Vec<Step>,
+}
 
 type Checked<T> = Result<T, Fault>;
 
 impl Fault {
+    #[cold]
+    fn of(error: Error) -> Self {
+        Self(Box::new(Located { error, path: Vec::new() }))
+    }
+
+    #[cold]
+    fn within(mut self, step: Step) -> Self {
+        self.0.path.push(step);
+        self
+    }
+
+    #[cold]
+    fn in_element(self, position: usize) -> Self {
+        self.within(Step::element(position))
+    }
+
+    #[cold]
+    fn in_entry(self, position: usize) -> Self {
+        self.within(Step::entry(position))
+    }
+
+    #[cold]
+    fn in_named(self, name: &str) -> Self {
+        self.within(Step::named(name))
+    }
+
+    #[cold]
+    pub(super) fn into_error(self) -> Error {
+        let Located { error, path } = *self.0;
+        path.iter().fold(error, |error, step| error.within(&step.label))
+    }
+
     /// Serde quotes a misplaced string whole, however long the peer made it.
     #[cold]
     fn invalid(message: impl Display) -> Self {
         let mut text = std::io::Cursor::new([0; 512]);
         let cut = if write!(text, "{message}").is_err() { "…" } else { "" };
         let text = String::from_utf8_lossy(&text.get_ref()[..text.position() as usize]);
-        Self(Error::invalid_data(format_args!("{text}{cut}")))
+        Self::of(Error::invalid_data(format_args!("{text}{cut}")))
     }
 }
 
 impl Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.0.error.fmt(f)
     }
 }
 
@@ -91,7 +132,7 @@ impl Depth {
     #[inline]
     fn nested(self, limits: &Limits) -> Checked<Self> {
         if self.levels as usize >= limits.nesting {
-            return Err(Fault(too_deep(limits.nesting)));
+            return Err(Fault::of(too_deep(limits.nesting)));
         }
         Ok(Self { levels: self.levels + 1, in_wrapper: false })
     }

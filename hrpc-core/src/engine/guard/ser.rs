@@ -40,13 +40,16 @@ impl Encoding {
     #[inline]
     pub(in crate::engine) fn write<T: Serialize + ?Sized>(&self, value: &T, format: impl Serializer) -> Result<()> {
         let at = Place { encoding: self, depth: Depth::default(), in_some: false, is_bytes: holds_bytes::<T>() };
-        at.to_value(at.part(value).serialize(format)).map(drop).map_err(|fault| fault.0)
+        at.to_value(at.part(value).serialize(format)).map(drop).map_err(Fault::into_error)
     }
 
     #[cold]
     fn too_large(&self) -> Fault {
         let limit = self.limits.frame;
-        Fault(Error::of(ErrorKind::Limit, format_args!("a value is over the frame size limit of {limit}")))
+        Fault::of(Error::of(
+            ErrorKind::Limit,
+            format_args!("a value is over the frame size limit of {limit}; raise `max_frame_size`"),
+        ))
     }
 }
 
@@ -128,9 +131,7 @@ impl<'a> Place<'a> {
     #[inline]
     fn check_nil(self, what: &str) -> Checked<()> {
         if self.in_some && self.encoding.layout == Layout::Described {
-            return Err(Fault::invalid(format_args!(
-                "`Some({what})` would arrive as `None`, since MessagePack writes both as nil; use an enum instead"
-            )));
+            return Err(nil_in_some(what));
         }
         Ok(())
     }
@@ -144,6 +145,22 @@ impl<'a> Place<'a> {
     fn to_value<T, E: ser::Error>(self, result: Result<T, E>) -> Checked<T> {
         result.map_err(|error| self.encoding.relay.resume(error))
     }
+}
+
+const UNIT_IN_SOME: &str = "`Some(())`";
+
+#[cold]
+fn nil_in_some(what: &str) -> Fault {
+    Fault::invalid(format_args!(
+        "{what} would arrive as `None`, since MessagePack writes both as nil; use an enum instead"
+    ))
+}
+
+/// To serde a JSON null is `()`, so only the type in the `Some` tells the two apart.
+#[cold]
+fn in_some_of(type_name: &str, fault: Fault) -> Fault {
+    let is_null = type_name.contains("serde_json::") && fault.to_string().starts_with(UNIT_IN_SOME);
+    if is_null && fault.0.path.is_empty() { nil_in_some("`Some` of a JSON null") } else { fault }
 }
 
 /// A value as the format sees it.
@@ -178,14 +195,15 @@ macro_rules! scalars {
 }
 
 macro_rules! compounds {
-    ($($name:ident($($argument:ident: $type:ty),*) -> $parts:ident $(, counted by $count:ident)?;)*) => {$(
+    ($($name:ident($($argument:ident: $type:ty),*) -> $parts:ident $(, counted by $count:ident)? $([$variant:ident])?;)*) => {$(
         type $parts = Parts<'a, S::$parts>;
 
         #[inline]
         fn $name(self, $($argument: $type),*) -> Checked<Self::$parts> {
             let at = self.at.nested()?;
             let price = 0 $(+ at.spend_ahead($count)?)?;
-            Ok(Parts { format: at.to_value(self.format.$name($($argument),*))?, at, price })
+            let variant = [$($variant,)? ""][0];
+            Ok(Parts { format: at.to_value(self.format.$name($($argument),*))?, at, price, variant, written: 0 })
         }
     )*};
 }
@@ -207,9 +225,9 @@ impl<'a, S: Serializer> Serializer for Target<'a, S> {
         serialize_map(count: Option<usize>) -> SerializeMap, counted by count;
         serialize_tuple(count: usize) -> SerializeTuple;
         serialize_tuple_struct(name: Name, count: usize) -> SerializeTupleStruct;
-        serialize_tuple_variant(name: Name, index: u32, variant: Name, count: usize) -> SerializeTupleVariant;
+        serialize_tuple_variant(name: Name, index: u32, variant: Name, count: usize) -> SerializeTupleVariant [variant];
         serialize_struct(name: Name, count: usize) -> SerializeStruct;
-        serialize_struct_variant(name: Name, index: u32, variant: Name, count: usize) -> SerializeStructVariant;
+        serialize_struct_variant(name: Name, index: u32, variant: Name, count: usize) -> SerializeStructVariant [variant];
     }
 
     #[inline]
@@ -226,20 +244,20 @@ impl<'a, S: Serializer> Serializer for Target<'a, S> {
 
     #[inline]
     fn serialize_none(self) -> Checked<S::Ok> {
-        self.at.check_nil("None")?;
+        self.at.check_nil("`Some(None)`")?;
         self.at.to_value(self.format.serialize_none())
     }
 
     #[inline]
     fn serialize_unit(self) -> Checked<S::Ok> {
-        self.at.check_nil("()")?;
+        self.at.check_nil(UNIT_IN_SOME)?;
         self.at.to_value(self.format.serialize_unit())
     }
 
     #[inline]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Checked<S::Ok> {
         let at = Place { in_some: true, ..self.at.wrapped()? };
-        at.to_value(self.format.serialize_some(&at.part(value)))
+        at.to_value(self.format.serialize_some(&at.part(value))).map_err(|fault| in_some_of(type_name::<T>(), fault))
     }
 
     #[inline]
@@ -252,7 +270,9 @@ impl<'a, S: Serializer> Serializer for Target<'a, S> {
     where
         T: Serialize + ?Sized,
     {
-        self.at.to_value(self.format.serialize_newtype_variant(name, index, variant, &self.at.nested()?.part(value)))
+        self.at
+            .to_value(self.format.serialize_newtype_variant(name, index, variant, &self.at.nested()?.part(value)))
+            .map_err(|fault| fault.in_named(variant))
     }
 
     #[inline]
@@ -295,6 +315,17 @@ struct Parts<'a, C> {
     at: Place<'a>,
     /// What each element has yet to pay.
     price: usize,
+    /// Empty unless it is a variant.
+    variant: Name,
+    /// How many elements or entries it has so far.
+    written: usize,
+}
+
+impl<C> Parts<'_, C> {
+    #[inline]
+    fn pay_for_element(&self) -> Checked<()> {
+        if self.price == 0 { Ok(()) } else { self.at.spend(self.price) }
+    }
 }
 
 macro_rules! ending {
@@ -316,10 +347,11 @@ macro_rules! unnamed_parts {
             $(
                 #[inline]
                 fn $name<T: Serialize + ?Sized>(&mut self, value: &T) -> Checked<()> {
-                    if self.price != 0 {
-                        self.at.spend(self.price)?;
-                    }
-                    self.at.to_value(self.format.$name(&self.at.part(value)))
+                    self.pay_for_element()?;
+                    let written = self.at.to_value(self.format.$name(&self.at.part(value)));
+                    written.map_err(|fault| fault.in_element(self.written).in_named(self.variant))?;
+                    self.written += 1;
+                    Ok(())
                 }
             )*
         }
@@ -328,10 +360,38 @@ macro_rules! unnamed_parts {
 
 unnamed_parts! {
     SerializeSeq: serialize_element;
-    SerializeMap: serialize_key serialize_value;
     SerializeTuple: serialize_element;
     SerializeTupleStruct: serialize_field;
     SerializeTupleVariant: serialize_field;
+}
+
+impl<C: ser::SerializeMap> ser::SerializeMap for Parts<'_, C> {
+    ending!();
+
+    #[inline]
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Checked<()> {
+        self.pay_for_element()?;
+        self.at.to_value(self.format.serialize_key(&self.at.part(key))).map_err(|fault| fault.in_entry(self.written))
+    }
+
+    #[inline]
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Checked<()> {
+        self.pay_for_element()?;
+        self.written += 1;
+        let written = self.at.to_value(self.format.serialize_value(&self.at.part(value)));
+        written.map_err(|fault| fault.in_entry(self.written - 1))
+    }
+
+    #[inline]
+    fn serialize_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(&mut self, key: &K, value: &V) -> Checked<()> {
+        self.serialize_key(key)?;
+        self.serialize_value(value).map_err(|mut fault| {
+            if let Some(step) = fault.0.path.last_mut() {
+                step.label_by(key);
+            }
+            fault
+        })
+    }
 }
 
 macro_rules! named_parts {
@@ -344,7 +404,8 @@ macro_rules! named_parts {
                 if self.at.encoding.layout == Layout::Described {
                     self.at.spend(name.len())?;
                 }
-                self.at.to_value(self.format.serialize_field(name, &self.at.part(value)))
+                let written = self.at.to_value(self.format.serialize_field(name, &self.at.part(value)));
+                written.map_err(|fault| fault.in_named(name).in_named(self.variant))
             }
 
             fn skip_field(&mut self, name: Name) -> Checked<()> {

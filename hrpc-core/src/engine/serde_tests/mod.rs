@@ -1,6 +1,7 @@
 //! One suite over both serde engines.
 
 mod limits;
+mod paths;
 mod properties;
 mod values;
 

@@ -139,6 +139,7 @@ async fn check_falling_back(java: &mut Java, realm: &Realm) {
         assert_eq!(whoami(client(), dialect, ours.local_addr()).await.unwrap(), named_by_java);
         assert_eq!(whoami(client().user("bob"), dialect, ours.local_addr()).await.unwrap(), "bob SIMPLE");
     }
+    assert_eq!(whoami(client(), &Dialect::V3, ours.local_addr()).await.unwrap(), "alice SIMPLE");
     java.tell(&["set", "hadoop.security.authorization", "false"]);
     assert_eq!(whoami(client(), &Dialect::V9, java.ask(&["serve-simple"])).await.unwrap(), "alice SIMPLE");
 
