@@ -1,19 +1,24 @@
 //! One proxy for two servers, of which one is active. Its calls outlast a handover, an election and a shutdown.
+//! Then one proxy for three equivalent servers, whose calls spread over whichever are there.
 //!
 //! ```text
 //! cargo run --example failover
 //! ```
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use hrpc::{Address, CallOptions, Client, Error, Result, Server};
+use hrpc::{Address, CallOptions, Client, Error, Members, Result, Server};
 
 #[hrpc::protocol(version = 1)]
 trait Tickets {
     /// The next number, and who issued it. Not `idempotent`, so it moves on only if it certainly did not run.
     async fn take(&self) -> Result<(u64, String)>;
+
+    /// Who answers. Any server can, active or not.
+    async fn name(&self) -> Result<String>;
 }
 
 /// What real servers would keep in a replicated log.
@@ -43,13 +48,17 @@ impl Tickets for Replica {
         }
         Ok((self.cluster.issued.fetch_add(1, Ordering::Relaxed) + 1, self.name.to_owned()))
     }
+
+    async fn name(&self) -> Result<String> {
+        Ok(self.name.to_owned())
+    }
 }
 
 async fn serve(name: &'static str, cluster: &Arc<Cluster>) -> Result<Server> {
     Server::builder().serve(TicketsServer::new(Replica { name, cluster: cluster.clone() })).bind("127.0.0.1:0").await
 }
 
-async fn run(mut say: impl FnMut(String)) -> Result<()> {
+async fn fail_over(mut say: impl FnMut(String)) -> Result<()> {
     let cluster = Arc::new(Cluster::default());
     let (east, west) = (serve("east", &cluster).await?, serve("west", &cluster).await?);
     let tickets: TicketsClient = Client::new().proxy(Address::failover([east.local_addr(), west.local_addr()])).await?;
@@ -80,15 +89,48 @@ async fn run(mut say: impl FnMut(String)) -> Result<()> {
     Ok(())
 }
 
+async fn balance(mut show: impl FnMut(&str, BTreeMap<String, u32>)) -> Result<()> {
+    let cluster = Arc::new(Cluster::default());
+    let (a, b, c) = tokio::try_join!(serve("a", &cluster), serve("b", &cluster), serve("c", &cluster))?;
+    // For a set that never changes, `Address::balanced` is enough.
+    let members = Members::new([a.local_addr(), b.local_addr(), c.local_addr()]);
+    let tickets: TicketsClient = Client::new().proxy(members.address()).await?;
+    let mut count = async |when: &str| {
+        let mut answers = BTreeMap::new();
+        for _ in 0..900 {
+            *answers.entry(tickets.name().await?).or_default() += 1;
+        }
+        show(when, answers);
+        Ok::<_, Error>(())
+    };
+
+    count("balanced").await?;
+
+    a.shutdown().await;
+    count("with a gone").await?;
+
+    let d = serve("d", &cluster).await?;
+    members.set([c.local_addr(), d.local_addr()]);
+    count("with d in place of a and b").await
+}
+
 #[tokio::main]
 async fn main() -> Result<()> {
-    run(|line| println!("{line}")).await
+    fail_over(|line| println!("{line}")).await?;
+    balance(|when, answers| println!("{when}: {answers:?}")).await
+}
+
+#[tokio::test]
+async fn calls_spread_over_the_servers_that_are_there() {
+    let mut answered = Vec::new();
+    balance(|_, answers| answered.push(answers.into_keys().collect::<String>())).await.unwrap();
+    assert_eq!(answered, ["abc", "bc", "cd"]);
 }
 
 #[tokio::test]
 async fn no_ticket_is_lost_or_issued_twice() {
     let mut lines = Vec::new();
-    run(|line| lines.push(line)).await.unwrap();
+    fail_over(|line| lines.push(line)).await.unwrap();
     let tickets = [
         "at first: ticket 1 from east",
         "after a handover: ticket 2 from west",

@@ -6,10 +6,10 @@ use prost::Message;
 
 #[hrpc::protocol(version = 1, engine = protobuf, name = "org.apache.hadoop.hdfs.protocol.ClientProtocol")]
 pub(crate) trait ClientProtocol {
-    #[rpc(idempotent)]
+    #[rpc(read_only)]
     async fn get_file_info(&self, request: GetFileInfoRequest) -> hrpc::Result<GetFileInfoResponse>;
 
-    #[rpc(idempotent)]
+    #[rpc(read_only)]
     async fn get_listing(&self, request: GetListingRequest) -> hrpc::Result<GetListingResponse>;
 
     #[rpc(idempotent)]

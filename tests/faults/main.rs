@@ -11,11 +11,13 @@ mod rig;
 mod door;
 
 mod bad_calls;
+mod balancing;
 mod bounds;
 mod cancel;
 mod connections;
 mod deadlines;
 mod failover;
+mod frozen;
 mod log;
 mod memory;
 mod offsets;

@@ -234,3 +234,73 @@ async fn a_call_with_no_deadline_gives_up_after_hadoops_count_of_failovers() {
     let (hosts, seconds) = dials("pair", &[("ipc.client.rpc-timeout.ms", "0")]).await;
     assert!(hosts.len() == 16 && seconds > 70, "{hosts} in {seconds} s");
 }
+
+#[hrpc::protocol(version = 1, engine = protobuf)]
+trait Slow {
+    #[rpc(idempotent)]
+    async fn wait(&self, seconds: u64) -> hrpc::Result<()> {
+        tokio::time::sleep(Duration::from_secs(seconds)).await;
+        Ok(())
+    }
+}
+
+impl Slow for Echo {}
+
+/// Host `a` accepts connections and never reads, if it `is_frozen`. Any other leads to `server`.
+struct FirstHost {
+    is_frozen: bool,
+    server: Address,
+    held: Mutex<Vec<tokio::io::DuplexStream>>,
+}
+
+#[hrpc::async_trait]
+impl Connector for FirstHost {
+    async fn connect(&self, address: &Address) -> io::Result<Stream> {
+        if !self.is_frozen || address.host_and_port().unwrap().0 != "a" {
+            return Stream::connect(&self.server).await;
+        }
+        let (near, far) = tokio::io::duplex(1 << 16);
+        self.held.lock().unwrap().push(far);
+        Ok(Stream::new(near))
+    }
+}
+
+/// How a new client's call of `takes` seconds ends, and after how many.
+async fn first_call(name: &str, settings: &[(&str, &str)], is_frozen: bool, takes: u64) -> (Option<ErrorKind>, u64) {
+    let server = Server::builder().serve(SlowServer::new(Echo)).bind(Address::memory()).await.unwrap();
+    let (builder, address) = conf(settings).namenode(name).unwrap();
+    let client =
+        builder.connector(FirstHost { is_frozen, server: server.local_addr(), held: Mutex::default() }).build();
+    let (slow, start) = (client.proxy::<dyn Slow>(address).await.unwrap(), Instant::now());
+    (slow.wait(takes).await.err().map(|error| error.kind()), start.elapsed().as_secs())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_nameservice_gets_past_a_frozen_first_namenode() {
+    let limited = [("ipc.client.rpc-timeout.ms", "2000")];
+    assert_eq!(first_call("pair", &limited, true, 0).await, (None, 2));
+    assert_eq!(first_call("pair", &[], true, 0).await, (None, 15));
+    assert_eq!(first_call("pair", &limited, false, 3).await, (Some(ErrorKind::Timeout), 6));
+    assert_eq!(first_call("a:1", &limited, true, 0).await, (Some(ErrorKind::Timeout), 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn with_no_timeout_set_a_nameservice_still_answers_a_call_that_takes_a_minute() {
+    assert_eq!(first_call("pair", &[], false, 59).await, (None, 15 + 30 + 59));
+}
+
+#[test]
+fn the_proxy_provider_turns_observer_reads_on() {
+    let plain = Address::failover(["a:1", "b:2"]);
+    for (provider, expected) in [
+        ("ConfiguredFailoverProxyProvider", plain.clone()),
+        ("ObserverReadProxyProvider", plain.clone().observer_reads()),
+        ("RouterObserverReadConfiguredFailoverProxyProvider", plain.clone().observer_reads()),
+    ] {
+        let class = format!("org.apache.hadoop.hdfs.server.namenode.ha.{provider}");
+        let period = ("dfs.client.failover.observer.auto-msync-period.pair", "-1");
+        let conf = conf(&[("dfs.client.failover.proxy.provider.pair", &class), period]);
+        assert!(conf.namenode("pair").unwrap().1 == expected, "{provider}");
+    }
+    assert!(plain != plain.clone().observer_reads());
+}

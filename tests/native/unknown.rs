@@ -55,3 +55,18 @@ async fn going_away_is_understood_with_a_payload() {
     let error = error_after(frame(GOING_AWAY, 0, b"a reason")).await;
     assert!(!error.may_have_run(), "{error}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_welcome_that_names_another_version_is_refused() {
+    let mut messages = Recording::load("native/add").messages;
+    let welcome = messages.iter().position(|message| !message.from_client && message.bytes[4] == 2).unwrap();
+    messages.truncate(welcome + 1);
+    // The payload starts with field 1, the version.
+    assert_eq!(messages[welcome].bytes[13..15], [8, 1]);
+    messages[welcome].bytes[14] = 2;
+    let (client, mut far) = frames::client();
+    let math: MathClient = client.lazy_proxy(Address::memory());
+    let error = tokio::join!(play(&mut far, &messages, false), math.add(1, 2)).1.unwrap_err();
+    let versions = error.version_mismatch().map(|versions| (versions.client, versions.server));
+    assert_eq!((error.kind(), versions, error.may_have_run()), (ErrorKind::VersionMismatch, Some((1, 2)), false));
+}

@@ -35,12 +35,15 @@ impl Caller {
             .dialect(dialect.clone())
             .connector(any(world.networks.clone()))
             .retry(any([RetryPolicy::default(), RetryPolicy::fixed(30, Duration::from_millis(200))]))
+            .attempt_timeout(any([Duration::from_millis(700), Duration::MAX, Duration::MAX]))
             .connect_timeout(any_millis([1000, 10_000]))
             .ping_interval(any_millis([300, 10_000]))
             .ping_timeout(any_millis([500, 20_000]))
             .idle_timeout(any_millis([100, 60_000]));
-        let both = Address::failover(world.nodes.iter().map(|node| &node.address));
-        Self(lazy_lab(&client.build(), dialect, any([both, world.nodes[0].address.clone()])))
+        let all = || world.nodes.iter().map(|node| &node.address);
+        let (one, changing) = (world.nodes[0].address.clone(), world.members.address());
+        let address = any([one, Address::failover(all()), Address::balanced(all()), changing]);
+        Self(lazy_lab(&client.build(), dialect, address))
     }
 
     pub(crate) fn call(&self, id: i64) -> impl Future<Output = Call> + use<> {

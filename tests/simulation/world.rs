@@ -1,10 +1,10 @@
-//! Two servers, the network in front of them, and what goes wrong with both.
+//! Three servers, the network in front of them, and what goes wrong with either.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::{bool, choice, u64, usize};
-use hrpc::{Address, Server};
+use hrpc::{Address, Members, Server};
 use tokio::time::sleep;
 
 use crate::lab::{Bench, Journal};
@@ -12,7 +12,9 @@ use crate::network::{Fault, Network, Side};
 
 pub(crate) struct World {
     pub(crate) networks: [Network; 2],
-    pub(crate) nodes: [Node; 2],
+    pub(crate) nodes: [Node; 3],
+    /// Some of the nodes, and at times none.
+    pub(crate) members: Members,
     journal: Arc<Journal>,
 }
 
@@ -30,7 +32,9 @@ impl World {
             network.jitter(u64(..), any_millis([0, 5, 100]));
         }
         let node = |()| Node { address: Address::memory(), bench: Bench::new(journal.clone()), server: None };
-        let mut world = Self { networks, nodes: [(); 2].map(node), journal };
+        let nodes = [(); 3].map(node);
+        let members = Members::new(nodes.iter().map(|node| &node.address));
+        let mut world = Self { networks, nodes, members, journal };
         for node in &mut world.nodes {
             node.start().await;
         }
@@ -38,7 +42,10 @@ impl World {
     }
 
     pub(crate) async fn misbehave(&mut self) {
-        let (network, node) = (&self.networks[usize(..2)], &mut self.nodes[usize(..2)]);
+        if usize(..3) == 0 {
+            self.members.set(self.nodes.iter().map(|node| &node.address).filter(|_| usize(..3) > 0));
+        }
+        let (network, node) = (&self.networks[usize(..2)], &mut self.nodes[usize(..3)]);
         let side = if bool() { Side::Client } else { Side::Server };
         match usize(..14) {
             0 => network.cut(),
@@ -72,6 +79,7 @@ impl World {
             node.bench.set_standby(false);
             node.start().await;
         }
+        self.members.set(self.nodes.iter().map(|node| &node.address));
         sleep(Duration::from_secs(120)).await;
     }
 

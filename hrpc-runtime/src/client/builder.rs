@@ -155,7 +155,6 @@ impl ClientBuilder {
 
     /// Gets calls past a frozen server where nobody has said how long a call may take.
     #[cfg_attr(not(feature = "hadoop-conf"), allow(dead_code))]
-    #[allow(dead_code)]
     pub(crate) fn doubling_attempt_timeout(mut self, first: Duration) -> Self {
         self.settings.attempt_timeout = AttemptTimeout::Doubling(first);
         self
@@ -254,11 +253,6 @@ impl ClientBuilder {
         let Self { settings, user, credentials, .. } = self;
         Client { pool: Arc::new(Pool::new(settings)), identity: Identity::new(user, credentials) }
     }
-}
-
-#[cfg(feature = "hadoop-conf")]
-pub(crate) fn login_user() -> User {
-    super::identity::login_user().unwrap_or_else(|_| User::new("nobody"))
 }
 
 impl fmt::Debug for ClientBuilder {

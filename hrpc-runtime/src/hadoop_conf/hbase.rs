@@ -11,7 +11,7 @@ use hrpc_core::user::User;
 use super::file_system::server;
 use super::{HadoopConf, invalid, value};
 use crate::client::ClientBuilder;
-use crate::client::builder::login_user;
+use crate::client::identity::login_user;
 use crate::transport::Address;
 
 pub(super) const SITE_FILE: &str = "hbase-site.xml";
@@ -61,7 +61,7 @@ impl HadoopConf {
         }
         let mut builder = ClientBuilder::default().dialect(Dialect::HBASE_2);
         if let Some(name) = self.proxy_user() {
-            builder = builder.user(User::new(name).via(login_user().name()));
+            builder = builder.user(User::new(name).via(login_user()?.name()));
         }
         if self.asks_for_kerberos(AUTHENTICATION)? {
             builder = builder.credentials(self.hbase_credentials()?);

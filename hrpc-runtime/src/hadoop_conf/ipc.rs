@@ -6,7 +6,7 @@ use hrpc_core::Result;
 use hrpc_core::user::User;
 
 use super::{HadoopConf, value};
-use crate::client::builder::login_user;
+use crate::client::identity::login_user;
 use crate::client::{ClientBuilder, RetryPolicy};
 
 const PING_INTERVAL: &str = "ipc.ping.interval";
@@ -19,7 +19,7 @@ impl HadoopConf {
     pub fn client_builder(&self) -> Result<ClientBuilder> {
         let mut builder = ClientBuilder::default();
         if let Some(name) = self.proxy_user() {
-            builder = builder.user(User::new(name).via(login_user().name()));
+            builder = builder.user(User::new(name).via(login_user()?.name()));
         }
         if self.is_secure()? {
             builder = builder.credentials(self.credentials()?);

@@ -11,6 +11,10 @@ use crate::client::{ClientBuilder, RetryPolicy};
 use crate::transport::Address;
 
 const ADDRESS: &str = "dfs.namenode.rpc-address";
+/// Where no key limits an attempt, a NameNode gets this long at first.
+const FIRST_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
+/// That limit doubles, and this leaves a call that takes a minute the time for its third attempt.
+const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 
 impl HadoopConf {
     /// The builder and the address for calling a file system's NameNode, or whichever of them is active.
@@ -30,7 +34,8 @@ impl HadoopConf {
         let service = match target {
             Target::Server(address) => return Ok((self.namenode_builder(None)?, address)),
             Target::VirtualIp(address) => {
-                return Ok((self.with_failover(self.namenode_builder(None)?)?, Address::failover([address])));
+                let host = address.host_and_port().unwrap_or_default().0;
+                return self.with_observers(&host, self.with_failover(self.namenode_builder(None)?)?, vec![address]);
             }
             Target::Nameservice(service) => service,
         };
@@ -44,7 +49,41 @@ impl HadoopConf {
         if self.get_bool(&format!("{random}.{service}"))?.or(self.get_bool(random)?).unwrap_or(is_discovered) {
             fastrand::shuffle(&mut servers);
         }
-        Ok((self.with_failover(builder)?, Address::failover(servers)))
+        let builder = self.with_attempt_timeout(self.with_failover(builder)?, servers.len())?;
+        self.with_observers(&service, builder, servers)
+    }
+
+    /// Hadoop's timeout is for one attempt, which is what gets its clients past a frozen NameNode.
+    fn with_attempt_timeout(&self, builder: ClientBuilder, servers: usize) -> Result<ClientBuilder> {
+        Ok(match self.call_timeout()? {
+            _ if servers == 1 => builder,
+            // One more than a round, for the pauses.
+            Some(limit) => builder.attempt_timeout(limit).timeout(limit.saturating_mul(servers as u32 + 1)),
+            None => builder.doubling_attempt_timeout(FIRST_ATTEMPT_TIMEOUT).timeout(CALL_TIMEOUT),
+        })
+    }
+
+    /// The failover list of `servers`, with observer reads if the proxy provider of `service` has them.
+    fn with_observers(
+        &self,
+        service: &str,
+        builder: ClientBuilder,
+        servers: Vec<Address>,
+    ) -> Result<(ClientBuilder, Address)> {
+        let provider = self.get(&format!("dfs.client.failover.proxy.provider.{service}"))?;
+        if !provider.is_some_and(|class| simple_name(&class).contains("ObserverRead"))
+            && self.get_bool("dfs.client.rbf.observer.read.enable")? != Some(true)
+        {
+            return Ok((builder, Address::failover(servers)));
+        }
+        let period = self.parse(&format!("dfs.client.failover.observer.auto-msync-period.{service}"), |text| {
+            // Below zero is never.
+            match text.strip_prefix('-') {
+                Some(amount) => value::duration(amount, Duration::from_millis(1)).map(|_| Duration::MAX),
+                None => value::duration(text, Duration::from_millis(1)),
+            }
+        })?;
+        Ok((builder.auto_msync_period(period.unwrap_or(Duration::MAX)), Address::failover(servers).observer_reads()))
     }
 
     /// At least one. As in Hadoop, an id without an address is left out.
