@@ -201,7 +201,12 @@ impl Error {
 
     /// An error whose `message` lists others as they display, and so is not shortened again.
     pub fn listing(kind: ErrorKind, message: String) -> Self {
-        Self::of(kind, message).edit(|inner| inner.is_listing = true)
+        Self::of(kind, "").displayed_as(message)
+    }
+
+    /// The same error, whose whole text is a `message` as for [`listing`](Self::listing).
+    pub fn displayed_as(self, message: String) -> Self {
+        self.edit(|inner| (inner.message, inner.is_listing) = (message, true))
     }
 
     /// The peer broke the dialect's rules.

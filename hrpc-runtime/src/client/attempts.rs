@@ -279,7 +279,7 @@ impl<'a> Attempts<'a> {
         if errors.len() > MOST_LISTED {
             let _ = write!(message, "; and {} more", errors.len() - MOST_LISTED);
         }
-        error.context(message)
+        error.displayed_as(message)
     }
 
     fn history(&mut self) -> &mut History {
