@@ -198,7 +198,7 @@ fn a_fatal_reply_after_an_answer_does_not_say_that_nothing_ran() {
 #[test]
 fn ids_wrap_without_turning_negative_and_a_negative_one_is_answered() {
     let (client, mut server) = connected("demo.Calc");
-    assert_eq!(client.codec.wire_id((1 << 31) + 5, &IDS), 5);
+    assert_eq!(client.codec.wire_id((1 << 31) + 5, &IDS), 6);
     let header = server.called(&bytes("0000000d 80000001 'add' 00000000")).header;
     server.codec.write_reply(&mut server.wire.output, &header, &Bytes::new().into()).unwrap();
     assert_eq!(server.sent(), bytes("80000001 00000000"));

@@ -44,10 +44,14 @@ impl Initiator for Ticket {
     }
 
     fn principal(&self) -> Result<Option<String>> {
-        match acquire(None, CredUsage::Initiate).map_err(failed("cannot log in from the keytab")) {
-            Ok(ticket) => text_of(ticket.name()).map(Some),
+        let Ok(ticket) = acquire(None, CredUsage::Initiate) else { return Ok(None) };
+        if let Ok(principal) = text_of(ticket.name()) {
+            return Ok(Some(principal));
+        }
+        // The library says why there is no ticket only to those who try to use it.
+        match initiate(self.server_principals.first().map_or("host", String::as_str)) {
             Err(error) if error.kind() == ErrorKind::Connect => Err(error),
-            Err(_) => Ok(None),
+            _ => Ok(text_of(ticket.name()).ok()),
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{DeriveInput, Generics, Ident, LitStr, Path, parse_quote};
+use syn::{DeriveInput, Generics, Ident, LitStr, Member, Path, parse_quote};
 
 use super::ast::{Field, Kind, Layout, Shape, Variant};
 
@@ -174,9 +175,14 @@ impl<'a> Names<'a> {
                 }
             };
             bindings.push(quote!(#member: #value));
-            let (name, error) = (member.to_token_stream().to_string(), local("error"));
-            let name = name.trim_start_matches("r#");
-            let locate = quote!(map_err(|#error| #error.within(#name)));
+            let step = match member {
+                Member::Named(name) => name.unraw().to_string(),
+                // As in serde, a newtype is no step of a path.
+                Member::Unnamed(_) if fields.len() == 1 => String::new(),
+                Member::Unnamed(_) => format!("[{index}]"),
+            };
+            let error = local("error");
+            let locate = quote!(map_err(|#error| #error.within(#step)));
             writes.push(quote!(#write.#locate));
             reads.push(quote!(#member: #read.#locate?));
         }

@@ -248,6 +248,13 @@ impl ClientBuilder {
         self
     }
 
+    /// Replaces the 64 MiB of the default [`max_expansion`](Self::max_expansion), which still grows with the reply.
+    #[doc(hidden)]
+    pub fn base_expansion(mut self, bytes: usize) -> Self {
+        self.settings.limits.expansion = bytes;
+        self
+    }
+
     /// Makes the client. It needs no runtime, and connects to nothing yet.
     pub fn build(self) -> Client {
         let Self { settings, user, credentials, .. } = self;

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use hrpc::security::{Access, Authenticator, Credentials, NameRules, Protection};
-use hrpc::{Address, Client, ClientBuilder, Dialect, ErrorKind, HadoopConf, Result, Server, ServerBuilder, User};
-use hrpc_interop::{Peer, Realm, Run, scratch};
+use hrpc::{
+    Address, Client, ClientBuilder, Dialect, ErrorKind, HadoopConf, Result, RetryPolicy, Server, ServerBuilder, User,
+};
+use hrpc_interop::{Peer, Realm, Run, free_port, scratch};
 use tokio::sync::Semaphore;
 
 use super::matrix::Java;
@@ -140,12 +142,26 @@ async fn check_falling_back(java: &mut Java, realm: &Realm) {
         assert_eq!(whoami(client().user("bob"), dialect, ours.local_addr()).await.unwrap(), "bob SIMPLE");
     }
     assert_eq!(whoami(client(), &Dialect::V3, ours.local_addr()).await.unwrap(), "alice SIMPLE");
+    // What `HadoopConf` sets up for `HADOOP_PROXY_USER`.
+    let guarded = bind(Server::builder().access(Access::new().proxy_user("alice", "bob", "*"))).await;
+    let acting = client().credentials(credentials.clone().principal_as_real_user()).user(User::new("bob").via("root"));
+    assert_eq!(whoami(acting, &Dialect::V9, guarded.local_addr()).await.unwrap(), "bob SIMPLE");
     java.tell(&["set", "hadoop.security.authorization", "false"]);
     assert_eq!(whoami(client(), &Dialect::V9, java.ask(&["serve-simple"])).await.unwrap(), "alice SIMPLE");
 
     realm.tool("kdestroy").run().success();
     let without_ticket = whoami(client(), &Dialect::V9, ours.local_addr()).await.unwrap();
     assert_eq!(without_ticket, whoami(Client::builder(), &Dialect::V9, ours.local_addr()).await.unwrap());
+
+    // A process that has a keytab does not turn into the system's user while the KDC is away.
+    fs::copy(realm.keytab("alice"), realm.keytab("client")).unwrap();
+    let settings = fs::read_to_string(realm.file("krb5.conf")).unwrap();
+    let kdc = settings.lines().find(|line| line.starts_with("kdc = ")).unwrap();
+    fs::write(realm.file("krb5.conf"), settings.replace(kdc, &format!("kdc = 127.0.0.1:{}", free_port()))).unwrap();
+    let error = whoami(client().retry(RetryPolicy::never()), &Dialect::V9, ours.local_addr()).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Connect && error.to_string().contains("Cannot contact any KDC"), "{error}");
+    fs::write(realm.file("krb5.conf"), settings).unwrap();
+    assert_eq!(whoami(client(), &Dialect::V9, ours.local_addr()).await.unwrap(), named_by_java);
 }
 
 fn check_discovery() {
