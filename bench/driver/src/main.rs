@@ -2,6 +2,7 @@
 
 mod build_time;
 mod chart;
+mod hbase;
 mod java;
 mod plan;
 mod results;
@@ -38,7 +39,7 @@ struct Options {
     /// Trials of each contestant [default: 5 in the rows with peers, 3 in the others]
     #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: Option<u16>,
-    /// Run each trial once, for a moment, to see that it works. Leaves out `java` and `build` unless they are named
+    /// Run each trial once, for a moment, to see that it works. Leaves out `java`, `hbase` and `build` unless they are named
     #[arg(long, conflicts_with_all = ["time", "rounds"])]
     smoke: bool,
     /// The folder for results.md and chart.svg [default: bench/target/results]
@@ -109,10 +110,16 @@ fn run_heat(heat: &mut Heat, pace: Pace) -> Result<()> {
             let samples = match &entry.trial {
                 Trial::Calls(calls) => calls.run(pace.time).map(|sample| vec![sample]),
                 Trial::Build(build) => build.run().map(|sample| vec![sample]),
+                Trial::Scan(scan) => scan.run(pace.time).map(|sample| vec![sample]),
                 Trial::Java(java) if round == 0 => java.run(pace),
                 Trial::Java(_) => continue,
             };
             entry.samples.extend(samples.with_context(|| entry.name.clone())?);
+        }
+    }
+    for entry in &mut heat.entries {
+        if let Trial::Scan(scan) = &mut entry.trial {
+            scan.stop();
         }
     }
     Ok(())

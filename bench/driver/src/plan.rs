@@ -5,6 +5,7 @@ use harness::order::{Call, Load, Sample, Threads};
 use harness::work::Slow;
 
 use crate::build_time::{Build, Library};
+use crate::hbase::Scan;
 use crate::java::{self, Java};
 use crate::results::Bound::{AtLeast, AtMost};
 use crate::results::Target;
@@ -84,6 +85,7 @@ pub fn rows() -> Vec<Row> {
             ],
         ),
         against_java(),
+        hbase_scan(),
         fairness("waiting", waiting, Slow::Waiting),
         fairness("computing", computing, Slow::ComputingInPlainFn),
         parallel(),
@@ -140,6 +142,16 @@ fn against_java() -> Row {
     ];
     let row = Row::new("java", "Hadoop's V9: 1 KiB echo, 64 connections", Rate, [UNPINNED.heat(entries, targets)]);
     Row { rounds: 5, charted: true, slow_to_start: true, ..row }
+}
+
+fn hbase_scan() -> Row {
+    let ([java, ours], [javas_scan, our_scan]) = (["Java", "hrpc"], Scan::both());
+    let entries =
+        [Entry::new(java, "java", Trial::Scan(javas_scan)), Entry::new(ours, "hbase2", Trial::Scan(our_scan))];
+    let targets =
+        [Target::ratio(ours, Rows, AtLeast(1.0), &[java]), Target::ratio(ours, ClientCpuPerRow, AtMost(0.5), &[java])];
+    let row = Row::new("hbase", "HBase 2: a scan of 100,000 rows", Rows, [UNPINNED.heat(entries, targets)]);
+    Row { columns: &[Rows, ClientCpuPerRow, ClientMemory], rounds: 9, slow_to_start: true, ..row }
 }
 
 fn fairness(name: &'static str, title: &'static str, how: Slow) -> Row {

@@ -11,12 +11,14 @@ use harness::process::Process;
 use hrpc_interop::{Process as Child, Run};
 
 use crate::build_time::Build;
+use crate::hbase::Scan;
 use crate::java::Java;
 use crate::plan;
 
 pub enum Trial {
     Calls(Calls),
     Java(Java),
+    Scan(Scan),
     Build(Build),
 }
 

@@ -93,6 +93,9 @@ pub enum Metric {
     CpuPerCall,
     /// Of both processes, for a byte of payload that goes there and back.
     CpuPerByte,
+    /// Of a scan, in a second.
+    Rows,
+    ClientCpuPerRow,
     ClientMemory,
     ServerMemory,
     MemoryPerConnection,
@@ -109,6 +112,8 @@ impl Metric {
             Self::ServerCpu => "server CPU µs/call",
             Self::CpuPerCall => "CPU µs/call",
             Self::CpuPerByte => "CPU ns/byte",
+            Self::Rows => "rows/s",
+            Self::ClientCpuPerRow => "client CPU ns/row",
             Self::ClientMemory => "client peak MiB",
             Self::ServerMemory => "server peak MiB",
             Self::MemoryPerConnection => "server KiB/connection",
@@ -117,6 +122,6 @@ impl Metric {
     }
 
     pub fn more_is_better(self) -> bool {
-        self == Self::Rate
+        matches!(self, Self::Rate | Self::Rows)
     }
 }

@@ -93,6 +93,8 @@ public class RpcPeer implements Commands, TestProtobufRpcProto.BlockingInterface
   }
 
   private String serve(Configuration conf) throws IOException {
+    // Without this, the server has no rules for shortening a caller's principal.
+    UserGroupInformation.setConfiguration(conf);
     // The reply to a full queue names the server's owner.
     Server owner = (Server) Proxy.newProxyInstance(getClass().getClassLoader(), new Class<?>[] {Server.class},
         (proxy, method, arguments) -> switch (method.getName()) {
@@ -159,7 +161,7 @@ public class RpcPeer implements Commands, TestProtobufRpcProto.BlockingInterface
   public EchoResponseProto echo(RpcController controller, EchoRequestProto request) throws ServiceException {
     try {
       List<Cell> cells = cellsOf((HBaseRpcController) controller);
-      ((HBaseRpcController) controller).setCellScanner(CellUtil.createCellScanner(cells));
+      ((HBaseRpcController) controller).setCellScanner(cells.isEmpty() ? null : CellUtil.createCellScanner(cells));
       String first = cells.isEmpty() ? ""
           : ", " + Cluster.show(cells.get(0)) + " at " + cells.get(0).getTimestamp() + " " + cells.get(0).getType();
       return EchoResponseProto.newBuilder().setMessage(request.getMessage() + first).build();
