@@ -84,6 +84,13 @@ impl Config {
         self.set(service, Setting::TraitName(name.into()))
     }
 
+    /// Makes each request and result of one of HBase's services a `WithCells`, so that cells travel in blocks.
+    ///
+    /// Without it they travel inside the messages. A server needs it, since Java's client sends blocks unasked.
+    pub fn cells(self, service: impl Into<String>) -> Self {
+        self.set(service, Setting::Cells)
+    }
+
     /// Marks a method `#[rpc(idempotent)]`, in place of any mark that it has.
     pub fn idempotent(self, method: impl Into<String>) -> Self {
         self.mark(method, Some(Mark::Idempotent))

@@ -11,6 +11,7 @@ use crate::{Config, invalid, stored};
 pub(crate) struct Protocol {
     pub service: ServiceDescriptor,
     pub trait_name: String,
+    pub has_cells: bool,
     pub stored: stored::Protocol,
     /// By the method's name on the wire.
     pub marks: HashMap<String, Option<Mark>>,
@@ -28,6 +29,7 @@ pub(crate) enum Setting {
     Name(String),
     Version(i64),
     TraitName(String),
+    Cells,
 }
 
 /// The protocols to generate.
@@ -39,6 +41,7 @@ pub(crate) fn all(pool: &DescriptorPool, config: &Config) -> io::Result<Vec<Prot
             Setting::Name(name) => protocol.stored.name = Some(name),
             Setting::Version(version) => protocol.stored.version = Some(version),
             Setting::TraitName(name) => protocol.trait_name = name,
+            Setting::Cells => protocol.has_cells = true,
         }
     }
     for (path, mark) in &config.marks {
@@ -60,11 +63,17 @@ pub(crate) fn all(pool: &DescriptorPool, config: &Config) -> io::Result<Vec<Prot
 }
 
 impl Protocol {
+    /// The name on the wire.
+    pub(crate) fn name(&self) -> &str {
+        self.stored.name.as_deref().unwrap_or(self.service.name())
+    }
+
     fn of(service: ServiceDescriptor) -> io::Result<Self> {
         let damaged = |error| invalid(format_args!("{} has damaged options: {error}", service.full_name()));
         let marks = service.methods().map(|method| Ok((method.name().to_owned(), Mark::of(&method)?)));
         Ok(Self {
             trait_name: service.name().to_upper_camel_case(),
+            has_cells: false,
             stored: stored::read(&service.options()).map_err(damaged)?,
             marks: marks.collect::<Result<_, _>>().map_err(damaged)?,
             service,

@@ -16,11 +16,11 @@ impl ServiceGenerator for Traits {
         let is_it =
             |it: &&Protocol| it.service.package_name() == service.package && it.service.name() == service.proto_name;
         let Some(protocol) = self.protocols.iter().find(is_it) else { return };
-        let name = protocol.stored.name.as_ref().unwrap_or(&service.proto_name);
+        let name = protocol.name();
         let version = protocol.stored.version.unwrap_or(1);
 
         service.comments.append_with_indent(0, code);
-        for paragraph in summary(protocol, name) {
+        for paragraph in summary(protocol) {
             *code += &format!("#[doc = \"\"] #[doc = {:?}]\n", format!(" {paragraph}"));
         }
         *code += &format!("#[::hrpc::protocol(version = {version}, engine = protobuf, name = {name:?})]\n");
@@ -33,7 +33,7 @@ impl ServiceGenerator for Traits {
                 rust_name.push('_');
             }
             method.comments.append_with_indent(1, code);
-            *code += &self.method(method, &rust_name, name, protocol.marks[&method.proto_name]);
+            *code += &self.method(method, &rust_name, protocol);
         }
         *code += "}\n";
     }
@@ -41,17 +41,19 @@ impl ServiceGenerator for Traits {
 
 impl Traits {
     /// The default body is what lets a server implement only some methods.
-    fn method(&self, method: &Method, rust_name: &str, protocol: &str, mark: Option<Mark>) -> String {
+    fn method(&self, method: &Method, rust_name: &str, protocol: &Protocol) -> String {
         let Method { proto_name, input_type, output_type, .. } = method;
-        let mark = match mark {
+        let mark = match protocol.marks[proto_name] {
             Some(Mark::Idempotent) => ", idempotent",
             Some(Mark::AtMostOnce) => ", at_most_once",
             Some(Mark::ReadOnly) => ", read_only",
             None => "",
         };
+        let [input_type, output_type] = [input_type, output_type]
+            .map(|message| if protocol.has_cells { format!("::hrpc::WithCells<{message}>") } else { message.clone() });
         let deprecated = if method.options.deprecated() { "#[deprecated]" } else { "" };
         let asyncness = if self.blocking { "" } else { "async" };
-        let unknown = format!("protocol {protocol} has no method {proto_name}");
+        let unknown = format!("protocol {} has no method {proto_name}", protocol.name());
         format!(
             "{deprecated} #[rpc(name = {proto_name:?}{mark})]
             {asyncness} fn {rust_name}(&self, request: {input_type}) -> ::hrpc::Result<{output_type}> {{
@@ -63,9 +65,9 @@ impl Traits {
 }
 
 /// What a user needs to know to make a client.
-fn summary(protocol: &Protocol, name: &str) -> Vec<String> {
+fn summary(protocol: &Protocol) -> Vec<String> {
     let stored = &protocol.stored;
-    let mut paragraphs = vec![format!("The protocol `{name}`.")];
+    let mut paragraphs = vec![format!("The protocol `{}`.", protocol.name())];
     if stored.dialect() == "hbase-2" {
         paragraphs.push("Call it with `Dialect::HBASE_2`.".to_owned());
     }
