@@ -52,7 +52,7 @@ impl<'a> Scanner<'a> {
                 self.start = Some(cursor.region.info.end_key.clone()).filter(|end| !end.is_empty());
             } else {
                 // No row sorts between these two.
-                self.start = rows.last().map(|last| [row_of(last), b"\0"].concat().into());
+                self.start = last_row(&rows).map(|row| [row, b"\0"].concat().into());
                 self.cursor = Some(cursor);
             }
             if !rows.is_empty() {
@@ -79,7 +79,7 @@ impl Cursor {
         Self { region, next_request: first, parts: Vec::new(), has_ended: false }
     }
 
-    /// Reads on until a row is whole or the region ends. Each block that it gives is of one row.
+    /// Reads on until a row is whole or the region ends.
     async fn advance(mut self) -> Result<(Self, Vec<Cells>)> {
         let mut rows = Vec::new();
         while rows.is_empty() && !self.has_ended {
@@ -92,25 +92,19 @@ impl Cursor {
     }
 
     fn take_rows(&mut self, reply: WithCells<ScanResponse>, rows: &mut Vec<Cells>) -> Result<()> {
-        let WithCells { message, mut cells, .. } = reply;
-        for (index, &count) in message.cells_per_result.iter().enumerate() {
-            let part = cells.split_to(count as usize)?;
-            // The server may find out only now that the last row had ended.
-            if self.parts.last().is_some_and(|last| row_of(last) != row_of(&part)) && !part.is_empty() {
-                rows.append(&mut self.parts);
-            }
-            self.parts.extend((!part.is_empty()).then_some(part));
-            if message.is_partial.get(index) != Some(&true) {
-                rows.append(&mut self.parts);
-            }
-        }
-        if !cells.is_empty() {
-            return Err(Error::invalid_data(format_args!("{} cells of a scan belong to no row", cells.len())));
-        }
-        self.has_ended = !message.more_in_region.ok_or_else(|| Error::other("the server has closed the cursor"))?;
-        if self.has_ended {
+        let WithCells { message: ScanResponse { cells_per_result, is_partial, more_in_region, .. }, mut cells, .. } =
+            reply;
+        self.has_ended = !more_in_region.ok_or_else(|| Error::other("the server has closed the cursor"))?;
+        let unfinished = cells_per_result.iter().zip(is_partial).rev().take_while(|it| it.1 && !self.has_ended);
+        let unfinished: usize = unfinished.map(|(&count, _)| count as usize).sum();
+        let whole = cells.split_to(cells.len().saturating_sub(unfinished))?;
+        // The server may find out only now that the row of the last reply had ended with it.
+        let is_next_row = !cells.is_empty() && last_row(&self.parts) != cells.iter().next().map(|cell| cell.row);
+        if !whole.is_empty() || is_next_row || self.has_ended {
             rows.append(&mut self.parts);
         }
+        rows.extend(Some(whole).filter(|whole| !whole.is_empty()));
+        self.parts.extend(Some(cells).filter(|part| !part.is_empty()));
         Ok(())
     }
 }
@@ -125,8 +119,8 @@ fn request() -> ScanRequest {
     }
 }
 
-fn row_of(part: &Cells) -> &[u8] {
-    part.iter().next().map_or(&[], |cell| cell.row)
+fn last_row(blocks: &[Cells]) -> Option<&[u8]> {
+    blocks.last()?.iter().last().map(|cell| cell.row)
 }
 
 fn worth_a_retry(error: Error) -> Error {
