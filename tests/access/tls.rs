@@ -232,3 +232,30 @@ fn a_file_that_will_not_do_is_named_with_the_cause_and_not_quoted() {
     assert_eq!(format!("{:?}", showing("alice")), "ClientTls { server_name: None, .. }");
     assert_eq!(format!("{:?}", serving("server")), "ServerTls { .. }");
 }
+
+/// Gives every name the one IP address, and leads every dial to the one server.
+struct Resolver([u8; 4], Address);
+
+#[hrpc::async_trait]
+impl Connector for Resolver {
+    async fn connect(&self, _: &Address) -> std::io::Result<Stream> {
+        Stream::connect(&self.1).await
+    }
+
+    async fn look_up(&self, _: &str, port: u16) -> std::io::Result<Vec<std::net::SocketAddr>> {
+        Ok(vec![(self.0, port).into()])
+    }
+}
+
+#[tokio::test]
+async fn a_server_of_a_balanced_name_is_checked_against_the_name_and_not_its_ip_address() {
+    let server = start(bank().tls(serving("server"))).await;
+    let greet = async |name: &str, ip| {
+        let client = Client::builder().user("bob").tls(trusting()).connector(Resolver(ip, server.local_addr())).build();
+        client.lazy_proxy::<dyn Lobby>(Address::balanced_dns(name)).greet().await
+    };
+    // The certificate is for localhost and 127.0.0.1.
+    assert!(greet("localhost:1", [127, 0, 0, 2]).await.unwrap().starts_with("bob"));
+    let error = greet("other.invalid:1", [127, 0, 0, 1]).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Unauthorized && error.to_string().contains("other.invalid"), "{error:?}");
+}

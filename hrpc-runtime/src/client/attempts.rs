@@ -129,6 +129,8 @@ impl<'a> Attempts<'a> {
             return Ok(());
         };
         if failure.was_limited && error.kind() == ErrorKind::Timeout {
+            // Its repeat may be turned away by the connection that still waits for it, which is no fault.
+            history.resends = 0;
             history.timeouts += u32::from(!failure.is_observer);
             error = error.context("the attempt timed out");
         }

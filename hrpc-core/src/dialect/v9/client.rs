@@ -16,7 +16,6 @@ use crate::dialect::{
 use crate::engine::EngineKind;
 use crate::fields::PutFields;
 use crate::format::Limits;
-use crate::table::Table;
 use crate::user::User;
 use crate::wire::{Input, Output, Wire};
 use crate::{Error, ErrorKind, Result};
@@ -27,7 +26,6 @@ const PROBE_CLIENT: &[u8; 16] = b"hrpc-probe-calls";
 
 pub(super) struct Client {
     state: State,
-    table: Arc<Table>,
     /// That of every call on the connection.
     engine: EngineKind,
     client_id: [u8; 16],
@@ -54,14 +52,7 @@ impl Client {
             context.write(buffer);
         });
         let fingerprints = Fingerprints::default();
-        Self {
-            state: State::Opened,
-            table: table.clone(),
-            engine: table.engine,
-            client_id: *client_id,
-            limits: *limits,
-            fingerprints,
-        }
+        Self { state: State::Opened, engine: table.engine, client_id: *client_id, limits: *limits, fingerprints }
     }
 
     fn read_first_reply(&mut self, input: &mut Input) -> Result<Option<ClientEvent>> {
@@ -157,9 +148,11 @@ impl ClientCodec for Client {
     }
 
     fn write_probe(&mut self, output: &mut Output) -> bool {
+        // Java fails `getProtocolVersions`, and a question about a class that it lacks, and logs a stack trace.
         let mut request = Vec::new();
-        request.put_bytes_field(1, &*self.table.name);
-        let invocation = Invocation { protocol: META_INFO.into(), version: 1, method: "getProtocolVersions".into() };
+        request.put_bytes_field(1, META_INFO);
+        request.put_bytes_field(2, "RPC_PROTOCOL_BUFFER");
+        let invocation = Invocation { protocol: META_INFO.into(), version: 1, method: "getProtocolSignature".into() };
         frame::write_small(output, |buffer| {
             RequestHeader::new(EngineKind::Protobuf, PROBE_CALL, PROBE_CLIENT).write(buffer);
             invocation.write_protobuf(buffer, request.len());

@@ -44,7 +44,8 @@ pub(super) fn answer(
 fn meta_info(catalog: &Catalog, method: &str, request: Fields<'_>) -> Result<Option<Bytes>> {
     let text = |number, name| required(find(request.clone(), number)?, name)?.text();
     let served = |name| catalog.entries().iter().map(|entry| &*entry.table).filter(move |table| table.name == name);
-    if catalog.takes_raw && !text(1, "protocol").is_ok_and(|name| served(name).next().is_some()) {
+    // A question about this protocol itself is a client's probe.
+    if catalog.takes_raw && !text(1, "protocol").is_ok_and(|name| name == META_INFO || served(name).next().is_some()) {
         return Ok(None);
     }
     let mut response = BytesMut::new();

@@ -1,7 +1,7 @@
 //! A client that knows a real HA pair only from its XML files.
 
 #[path = "../../../../examples/hdfs/hadoop3.rs"]
-mod protocol;
+pub(super) mod protocol;
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -107,7 +107,7 @@ fn connect(conf: &HadoopConf) -> ClientProtocolClient {
     builder.user("alice").build().lazy_proxy(address)
 }
 
-async fn make(namenode: &ClientProtocolClient, path: &str) {
+pub(super) async fn make(namenode: &ClientProtocolClient, path: &str) {
     let request = MkdirsRequest { path: path.into(), permission: FsPermission { mode: 0o755 }, makes_parents: true };
     assert!(namenode.mkdirs(request).await.unwrap().is_done, "{path}");
 }
@@ -117,7 +117,7 @@ async fn rename(namenode: &ClientProtocolClient, source: &str, target: &str) {
     assert!(namenode.rename(request).await.unwrap().is_done, "{source}");
 }
 
-fn admin(mut ha_admin: process::Command, arguments: &[&str]) {
+pub(super) fn admin(mut ha_admin: process::Command, arguments: &[&str]) {
     block_in_place(|| ha_admin.args(arguments).run().success());
 }
 

@@ -4,6 +4,7 @@ mod dfs;
 mod failover;
 mod kerberos;
 mod namenode;
+mod observer;
 
 use std::path::Path;
 use std::process::Command;

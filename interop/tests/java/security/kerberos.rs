@@ -124,6 +124,10 @@ async fn the_servers_principal_is_checked() {
     for fitting in ["calc/_HOST@EXAMPLE.COM", "calc/_HOST", "calc/*@EXAMPLE.COM", "*/localhost@*.COM", "*"] {
         assert_eq!(whoami(&client(fitting), &tap).await.unwrap(), "alice KERBEROS");
     }
+    // Here `_HOST` is the name too, though an IP address is dialled.
+    let balanced = hrpc::Address::balanced_dns(format!("localhost:{}", tap.address.port()));
+    let vault: NativeVaultClient = client("calc/_HOST").lazy_proxy(balanced);
+    assert_eq!(vault.echo(String::new()).await.unwrap().0, "alice KERBEROS");
     for other in ["nn/_HOST@EXAMPLE.COM", "calc/elsewhere@EXAMPLE.COM", "nn/*", "calc/*@*.ORG"] {
         let cause = "the server says that it is calc/localhost, but the client";
         assert_refused_once(whoami(&client(other), &tap), &tap, cause).await;
