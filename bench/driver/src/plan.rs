@@ -15,6 +15,8 @@ pub const PINNED: &str = "pinned";
 pub const DEFAULT: &str = "default";
 
 const ENGINES: [&str; 2] = ["msgpack", "postcard"];
+/// `msgpack` through a balanced address.
+const BALANCED: &str = "balanced";
 const PEERS: [&str; 3] = ["tarpc", "tonic", "volo"];
 /// Native, by its default engine, and the Java dialects.
 const DIALECTS: [&str; 5] = ["msgpack", "v3", "v4", "hbase", "v9"];
@@ -89,6 +91,7 @@ pub fn rows() -> Vec<Row> {
         fairness("waiting", waiting, Slow::Waiting),
         fairness("computing", computing, Slow::ComputingInPlainFn),
         parallel(),
+        balancing(),
         idle(),
         growth(
             "in-flight",
@@ -172,6 +175,17 @@ fn parallel() -> Row {
     Row::new("parallel", "async handlers that compute for 200 µs, on one connection", Rate, [heat])
 }
 
+fn balancing() -> Row {
+    // The balanced contestant has three replicas, so both sides of the ratio have three connections.
+    let load = saturating(Call::Add, 3, 128);
+    let target = Target::ratio(label(BALANCED), CpuPerCall, AtMost(1.1), &[&label("msgpack")]);
+    let heats = BOTH.map(|placement| {
+        placement.heat(["msgpack", BALANCED].map(|contestant| placement.entry(contestant, load)), [target.clone()])
+    });
+    let row = Row::new("balancing", "add on three connections: three proxies, or one that balances", CpuPerCall, heats);
+    Row { columns: &[CpuPerCall, ClientCpu, Rate, P50, P99], rounds: 5, ..row }
+}
+
 fn idle() -> Row {
     let entries = DIALECTS.map(|dialect| UNPINNED.entry(dialect, Load::Idle(10_000)));
     let targets = DIALECTS.map(|dialect| Target::absolute(label(dialect), MemoryPerConnection, AtMost(16.0)));
@@ -206,7 +220,11 @@ fn saturating(call: Call, connections: usize, callers: usize) -> Load {
 
 /// The program that plays `contestant`.
 pub fn program(contestant: &str) -> &str {
-    if ENGINES.contains(&contestant) || DIALECTS.contains(&contestant) { "hrpc" } else { contestant }
+    if contestant == BALANCED || ENGINES.contains(&contestant) || DIALECTS.contains(&contestant) {
+        "hrpc"
+    } else {
+        contestant
+    }
 }
 
 fn label(contestant: &str) -> String {

@@ -1,5 +1,6 @@
 //! hrpc with its default settings, under each engine and dialect.
 
+mod balanced;
 mod java;
 mod native;
 
@@ -12,8 +13,9 @@ use hrpc::{Dialect, ServerBuilder};
 fn main() -> Result<()> {
     let order = Order::from_arguments()?;
     match order.variant.as_str() {
-        "msgpack" => harness::run::<native::msgpack::Hrpc>(order),
-        "postcard" => harness::run::<native::postcard::Hrpc>(order),
+        "msgpack" => harness::run::<native::msgpack::Hrpc<false>>(order),
+        "postcard" => harness::run::<native::postcard::Hrpc<false>>(order),
+        "balanced" => harness::run::<native::msgpack::Hrpc<true>>(order),
         "v3" => java::run_writable(Dialect::V3, order),
         "v4" => java::run_writable(Dialect::V4, order),
         "hbase" => java::run_writable(Dialect::HBASE_0_90, order),

@@ -64,9 +64,9 @@ macro_rules! contestant {
             }
 
             #[derive(Clone)]
-            pub struct Hrpc(CallingClient);
+            pub struct Hrpc<const IS_BALANCED: bool>(CallingClient);
 
-            impl Contestant for Hrpc {
+            impl<const IS_BALANCED: bool> Contestant for Hrpc<IS_BALANCED> {
                 type Record = Record;
 
                 async fn serve() -> Result<SocketAddr> {
@@ -74,6 +74,9 @@ macro_rules! contestant {
                 }
 
                 async fn connect(server: SocketAddr) -> Result<Self> {
+                    if IS_BALANCED {
+                        return Ok(Self(crate::balanced::proxy(server).await?));
+                    }
                     Ok(Self(CallingClient::connect(server).await?))
                 }
 
