@@ -94,7 +94,7 @@ pub mod hook {
 
 /// What [`Server::stats`] gives.
 pub mod stats {
-    pub use hrpc_runtime::server::{Bound, CallStats, ConnectionStats, ServerStats};
+    pub use hrpc_runtime::server::{Bound, CallStats, ConnectionStats, Refusals, ServerStats, UserStats};
 }
 
 /// The engines, as the type parameter of [`Exception`](trait@Exception).

@@ -1,7 +1,6 @@
 //! hrpc's own runtime, for callers that block.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -12,7 +11,7 @@ use std::time::Duration;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use crate::{lock, panic_message};
+use crate::{lock, panics};
 
 /// Each task of our runtime that blocks takes a thread. Past this many, a blocking call is refused.
 const MOST_BLOCKED: usize = 4096;
@@ -88,10 +87,10 @@ fn own_runtime() -> Result<&'static Runtime> {
     let refused =
         |why: &dyn std::fmt::Display| Error::of(ErrorKind::Connect, format_args!("cannot start hrpc's runtime: {why}"));
     // Tokio panics if it is refused a thread, or the sockets for signals.
-    match catch_unwind(AssertUnwindSafe(|| builder.build())) {
+    match panics::catch(|| builder.build()) {
         Ok(Ok(runtime)) => Ok(RUNTIME.get_or_init(|| runtime)),
         Ok(Err(error)) => Err(refused(&error).with_source(error)),
-        Err(panic) => Err(refused(&panic_message(&*panic))),
+        Err(panic) => Err(refused(&panic)),
     }
 }
 

@@ -11,23 +11,18 @@ pub mod client;
 pub mod delegation;
 #[cfg(feature = "hadoop-conf")]
 pub mod hadoop_conf;
+mod panics;
 pub mod raw;
 pub mod record;
 pub mod server;
 mod span;
 pub mod transport;
 
-use std::any::Any;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// No user code runs under our locks, so a poisoned one still guards consistent state.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn panic_message(panic: &(dyn Any + Send)) -> &str {
-    let formatted = || panic.downcast_ref::<String>().map(String::as_str);
-    panic.downcast_ref::<&str>().copied().or_else(formatted).unwrap_or("no message")
 }
 
 /// An id that no other client or server process has.

@@ -1,7 +1,6 @@
 //! What is known of a call when it is over, on either side.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -86,7 +85,7 @@ impl CallRecord<'_> {
     /// Records are made in destructors and on a connection's task, and a hook's panic must end neither.
     pub(crate) fn deliver(&self, hooks: &[AfterCall]) {
         for hook in hooks {
-            let _reported_by_the_panic_hook = catch_unwind(AssertUnwindSafe(|| hook(self)));
+            let _reported_by_the_panic_hook = crate::panics::catch(|| hook(self));
         }
     }
 }

@@ -14,6 +14,8 @@ use crate::rig::*;
 async fn assert_others_are_served(rig: &Rig) {
     let (result, took) = timed(rig.bystander().upload(-2, 0, Blob::of(1000))).await;
     assert_eq!((result.unwrap(), took), (-2, Duration::ZERO));
+    let (result, took) = timed(rig.bystander().download(-2, 0, 3 << 20)).await;
+    assert_eq!((result.unwrap().0.len(), took), (3 << 20, Duration::ZERO));
 }
 
 async fn assert_all_succeed<T>(calls: Vec<tokio::task::JoinHandle<hrpc::Result<T>>>) {
@@ -65,7 +67,9 @@ async fn a_connection_gets_half_of_the_handlers_and_all_together_no_more_than_th
     assert_others_are_served(&rig).await;
     calls.extend((0..10).flat_map(|_| flood(rig.lab(no_retries()))));
     settle().await;
-    assert_eq!(rig.journal.running(), 8);
+    // One is kept for other users.
+    assert_eq!(rig.journal.running(), 7);
+    assert_others_are_served(&rig).await;
     assert_all_succeed(calls).await;
 }
 
@@ -152,12 +156,13 @@ async fn calls_that_decode_into_much_wait_for_the_expansion_budget(rig: Rig) {
 #[apply(every_dialect)]
 async fn a_peer_that_does_not_read_gets_no_more_replies_made(rig: Rig) {
     let _server = rig.serve(Server::builder().output_budget(1 << 20)).await;
-    for (id, takes) in [(1, 0), (2, 10)] {
+    // Calls that have started before the first reply is made run on.
+    for (id, takes, made) in [(1, 0, 40..70), (2, 10, 500..501)] {
         let lab = rig.connect(no_retries()).await;
         rig.network.stall(Side::Server);
         let calls: Vec<_> = (0..500).map(|_| start!(lab.download(id, takes, 10 << 10))).collect();
         sleep(seconds(1)).await;
-        assert!((40..70).contains(&rig.journal.entry(id).finished), "{:?}", rig.journal.entry(id));
+        assert!(made.contains(&rig.journal.entry(id).finished), "{:?}", rig.journal.entry(id));
         assert_others_are_served(&rig).await;
         rig.network.heal();
         assert_all_succeed(calls).await;

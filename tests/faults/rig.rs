@@ -7,6 +7,7 @@ use std::time::Duration;
 pub(crate) use hrpc::{Address, CallOptions, Client, ClientBuilder, Dialect, ErrorKind, RetryPolicy, Server};
 use hrpc::{Error, Result, ServerBuilder};
 pub(crate) use macro_rules_attribute::apply;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::JoinHandle;
 pub(crate) use tokio::time::{Instant, sleep};
 
@@ -40,6 +41,26 @@ macro_rules! every_dialect {
     };
 }
 
+/// As `every_dialect`, on a runtime of several threads and in real time.
+macro_rules! every_dialect_on_threads {
+    (async fn $name:ident $($rest:tt)*) => {
+        async fn $name $($rest)*
+        every_dialect!(@tests $name, $crate::rig::on_threads);
+    };
+}
+
+/// Runs each test both ways.
+macro_rules! every_dialect_and_runtime {
+    (async fn $name:ident $($rest:tt)*) => {
+        async fn $name $($rest)*
+        mod $name {
+            use $crate::rig::Rig;
+            every_dialect!(async fn paused(rig: Rig) { super::$name(rig).await });
+            every_dialect_on_threads!(async fn on_threads(rig: Rig) { super::$name(rig).await });
+        }
+    };
+}
+
 /// A place for one server, and a network between it and the clients.
 pub(crate) struct Rig {
     pub(crate) dialect: Dialect,
@@ -68,6 +89,20 @@ impl Rig {
         self.bench.serve(builder, &self.address).await
     }
 
+    pub(crate) fn is_paused(&self) -> bool {
+        Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread
+    }
+
+    /// As [`serve`](Self::serve), but over TCP if the test runs on threads.
+    pub(crate) async fn start(&mut self, builder: ServerBuilder) -> Server {
+        if !self.is_paused() {
+            self.address = "127.0.0.1:0".into();
+        }
+        let server = self.serve(builder).await;
+        self.address = server.local_addr();
+        server
+    }
+
     pub(crate) fn client(&self, builder: ClientBuilder) -> Client {
         builder.dialect(self.dialect.clone()).user("alice").connector(self.network.clone()).build()
     }
@@ -83,7 +118,12 @@ impl Rig {
 
     /// A proxy that no fault of the network touches.
     pub(crate) fn bystander(&self) -> Arc<dyn Lab> {
-        self.lab_at(&no_retries().dialect(self.dialect.clone()).build(), &self.address)
+        self.direct(no_retries())
+    }
+
+    /// The same with settings of its own.
+    pub(crate) fn direct(&self, builder: ClientBuilder) -> Arc<dyn Lab> {
+        self.lab_at(&builder.dialect(self.dialect.clone()).build(), &self.address)
     }
 
     /// A proxy whose connection is open.
@@ -100,9 +140,19 @@ impl Rig {
 
     /// What a client sends to open a connection, and then what it sends for `calls`.
     pub(crate) async fn record(&self, calls: impl AsyncFnOnce(Arc<dyn Lab>)) -> (Vec<u8>, Vec<u8>) {
+        self.record_at(false, calls).await
+    }
+
+    /// The same for calls that would take long, and so are refused.
+    pub(crate) async fn record_refused(&self, calls: impl AsyncFnOnce(Arc<dyn Lab>)) -> (Vec<u8>, Vec<u8>) {
+        self.record_at(true, calls).await
+    }
+
+    async fn record_at(&self, is_standby: bool, calls: impl AsyncFnOnce(Arc<dyn Lab>)) -> (Vec<u8>, Vec<u8>) {
         let rig = self.another();
         let _server = rig.serve(Server::builder()).await;
         let lab = rig.connect(Client::builder()).await;
+        rig.bench.set_standby(is_standby);
         let opening = rig.network.transcript(Side::Client);
         calls(lab).await;
         let calls = rig.network.transcript(Side::Client).split_off(opening.len());
@@ -113,6 +163,31 @@ impl Rig {
 pub(crate) fn paused<T>(test: impl Future<Output = T>) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();
     runtime.block_on(async { tokio::time::timeout(seconds(10 * 3600), test).await.expect("the test hangs") })
+}
+
+pub(crate) fn on_threads<T>(test: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
+    let outcome = runtime.block_on(async { tokio::time::timeout(seconds(120), test).await });
+    // A failed test may have left threads blocked.
+    runtime.shutdown_background();
+    outcome.expect("the test hangs")
+}
+
+/// Calls a plain `fn`.
+pub(crate) fn on_thread<T: Send + 'static>(
+    lab: &Arc<dyn Lab>,
+    call: impl FnOnce(&dyn Lab) -> T + Send + 'static,
+) -> JoinHandle<T> {
+    let (lab, (sender, result)) = (lab.clone(), tokio::sync::oneshot::channel());
+    std::thread::spawn(move || sender.send(call(&*lab)).is_ok());
+    tokio::spawn(async { result.await.unwrap() })
+}
+
+/// Waits for a state of which no event tells, such as one that only a server's statistics show.
+pub(crate) async fn until(holds: impl Fn() -> bool) {
+    while !holds() {
+        settle().await;
+    }
 }
 
 pub(crate) fn no_retries() -> ClientBuilder {

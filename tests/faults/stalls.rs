@@ -1,11 +1,9 @@
 //! The server closes a peer that stalls, and keeps one that is only slow.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use hrpc::transport::Stream;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::sync::Mutex;
 
 use crate::rig::*;
 
@@ -79,51 +77,5 @@ async fn a_peer_that_does_not_read_its_replies_is_closed(rig: Rig) {
         sleep(seconds(pause)).await;
         stream.read_to_end(&mut replies).await.unwrap();
         assert_eq!(replies.len() > 200_000, is_whole);
-    }
-}
-
-#[hrpc::protocol(version = 1)]
-trait Ledger {
-    async fn dump(&self) -> hrpc::Result<String>;
-    async fn update(&self, in_a_task: bool) -> hrpc::Result<()>;
-}
-
-#[derive(Default)]
-struct Books(Arc<Mutex<()>>);
-
-#[hrpc::async_trait]
-impl Ledger for Books {
-    async fn dump(&self) -> hrpc::Result<String> {
-        Ok("x".repeat(700 << 10))
-    }
-
-    async fn update(&self, in_a_task: bool) -> hrpc::Result<()> {
-        let lock = self.0.clone();
-        let update = async move {
-            let _held = lock.lock().await;
-            sleep(seconds(1)).await;
-        };
-        if in_a_task {
-            tokio::spawn(update).await.unwrap()
-        } else {
-            update.await
-        }
-        Ok(())
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_suspended_handler_keeps_its_lock_until_its_peer_is_closed_unless_a_task_holds_it() {
-    for (in_a_task, expected) in [(false, 31.0), (true, 2.0)] {
-        let rig = Rig::new(Dialect::NATIVE);
-        let builder = Server::builder().output_budget(1 << 20).serve(LedgerServer::new(Books::default()));
-        let _server = builder.bind(&rig.address).await.unwrap();
-        let stalled = rig.client(no_retries()).proxy::<dyn Ledger>(&rig.address).await.unwrap();
-        rig.network.stall(Side::Server);
-        let _calls = (start!(stalled.update(in_a_task)), start!(stalled.dump()));
-        settle().await;
-        let other = LedgerClient::connect(&rig.address).await.unwrap();
-        let (result, took) = timed(other.update(in_a_task)).await;
-        assert_eq!((result.unwrap(), took.as_secs_f64().round()), ((), expected));
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use hrpc::{
@@ -31,12 +31,15 @@ macro_rules! lab {
             $($(#[$($attribute)*])* async fn $name(&self $(, $argument: $type)*) -> $result;)*
             /// Holds its thread until the bench's `gate` lets it go.
             fn block(&self, id: i64) -> Result<i64>;
+            /// A plain `fn` with a large result.
+            fn produce(&self, id: i64, bytes: i64) -> Result<Blob>;
         }
 
         #[protocol(version = 1, engine = writable, name = "Lab")]
         pub(crate) trait JavaLab {
             $($(#[$($attribute)*])* async fn $name(&self $(, $argument: $type)*) -> $result;)*
             fn block(&self, id: i64) -> Result<i64>;
+            fn produce(&self, id: i64, bytes: i64) -> Result<Blob>;
         }
 
         lab!(@forward Lab for Java<JavaLabClient>, $($name($($argument: $type),*) $result;)*);
@@ -51,6 +54,10 @@ macro_rules! lab {
 
             fn block(&self, id: i64) -> Result<i64> {
                 self.0.block(id)
+            }
+
+            fn produce(&self, id: i64, bytes: i64) -> Result<Blob> {
+                self.0.produce(id, bytes)
             }
         }
     };
@@ -76,6 +83,14 @@ lab! {
     async fn explode(&self, message: String) -> Result<i64>;
     /// Enters `id`, and passes on the failure of a call of its own to a server that is not there.
     async fn relay(&self, id: i64) -> Result<i64>;
+    /// Waits for the bench's `gate`.
+    async fn hold(&self, id: i64, blob: Blob) -> Result<i64>;
+    /// As `hold`, under a lock that all calls share.
+    async fn locked(&self, id: i64) -> Result<i64>;
+    /// Ends at once, unless it `blocks` its worker until the `gate` lets it go.
+    async fn block_if(&self, blocks: bool) -> Result<i64>;
+    /// Gives the size of `blob`, after passing it on to the bench's next lab `depth` times.
+    async fn pass_on(&self, depth: i64, blob: Blob) -> Result<i64>;
 }
 
 struct Java<T>(T);
@@ -85,6 +100,8 @@ pub(crate) struct Bench {
     pub(crate) journal: Arc<Journal>,
     pub(crate) standby: AtomicBool,
     pub(crate) gate: Semaphore,
+    lock: tokio::sync::Mutex<()>,
+    next: OnceLock<Arc<dyn Lab>>,
 }
 
 /// What became of the calls that were started, on one server or on several.
@@ -111,7 +128,12 @@ impl Blob {
 
 impl Bench {
     pub(crate) fn new(journal: Arc<Journal>) -> Arc<Self> {
-        Arc::new(Self { journal, standby: AtomicBool::new(false), gate: Semaphore::new(0) })
+        let (standby, lock, next) = Default::default();
+        Arc::new(Self { journal, standby, gate: Semaphore::new(0), lock, next })
+    }
+
+    pub(crate) fn set_next(&self, next: Arc<dyn Lab>) {
+        assert!(self.next.set(next).is_ok());
     }
 
     pub(crate) fn set_standby(&self, standby: bool) {
@@ -190,10 +212,37 @@ impl Lab for Bench {
         Client::new().lazy_proxy::<dyn Lab>(Address::memory()).plain(id, 0).await
     }
 
+    async fn hold(&self, id: i64, _blob: Blob) -> Result<i64> {
+        let _run = self.journal.start(id);
+        self.gate.acquire().await.unwrap().forget();
+        Ok(id)
+    }
+
+    async fn locked(&self, id: i64) -> Result<i64> {
+        let _run = self.journal.start(id);
+        let _held = self.lock.lock().await;
+        self.gate.acquire().await.unwrap().forget();
+        self.journal.edit(id, |entry| entry.finished += 1);
+        Ok(id)
+    }
+
+    async fn block_if(&self, blocks: bool) -> Result<i64> {
+        if blocks { tokio::task::block_in_place(|| self.block(0)) } else { Ok(0) }
+    }
+
+    async fn pass_on(&self, depth: i64, blob: Blob) -> Result<i64> {
+        if depth == 0 { Ok(blob.0.len() as i64) } else { self.next.get().unwrap().pass_on(depth - 1, blob).await }
+    }
+
     fn block(&self, id: i64) -> Result<i64> {
         let _run = self.journal.start(id);
         hrpc::block_on(self.gate.acquire()).unwrap().forget();
         Ok(id)
+    }
+
+    fn produce(&self, id: i64, bytes: i64) -> Result<Blob> {
+        let _run = self.journal.start(id);
+        Ok(Blob::of(bytes as usize))
     }
 }
 
@@ -211,9 +260,13 @@ impl Journal {
     }
 
     pub(crate) async fn until_running(&self, calls: usize) {
+        self.until(|journal| journal.running() == calls).await;
+    }
+
+    pub(crate) async fn until(&self, holds: impl Fn(&Self) -> bool) {
         loop {
             let changed = self.changed.notified();
-            if self.running() == calls {
+            if holds(self) {
                 return;
             }
             changed.await;

@@ -9,6 +9,7 @@
 //! ```
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::mem;
 use std::task::Waker;
 
@@ -23,6 +24,9 @@ use crate::alarm::{earlier, is_due};
 /// Where no window bounds them, this many calls that nobody waits for retire a connection.
 const MOST_ABANDONED: usize = 1024;
 
+/// A call of this size can be the one that the window does not count.
+const LARGE: usize = 64 << 10;
+
 /// Calls by sequence number. `R` is what it takes to write one.
 pub(super) struct CallTable<R> {
     entries: FxHashMap<u64, Entry<R>>,
@@ -33,6 +37,10 @@ pub(super) struct CallTable<R> {
     /// No call before this one is unsent.
     cursor: u64,
     tally: Tally,
+    /// How many sent calls there are of each large size.
+    large: BTreeMap<usize, usize>,
+    /// The bytes of the sent calls that nobody waits for.
+    abandoned_bytes: usize,
     /// No deadline is earlier, though this one's call may be over.
     earliest_deadline: Option<Instant>,
     /// The wire ids of sent calls whose callers have given up since this was last emptied.
@@ -100,6 +108,8 @@ impl<R> CallTable<R> {
             last_submitted: 0,
             cursor: 1,
             tally: Tally::default(),
+            large: BTreeMap::new(),
+            abandoned_bytes: 0,
             earliest_deadline: None,
             cancels: Vec::new(),
             finished: Vec::new(),
@@ -149,6 +159,9 @@ impl<R> CallTable<R> {
                 self.tally.unsent -= 1;
                 self.tally.sent += 1;
                 self.tally.sent_bytes += sent.bytes;
+                if sent.bytes >= LARGE {
+                    *self.large.entry(sent.bytes).or_default() += 1;
+                }
                 if sent.wire_id != sequence {
                     self.aliases.insert(sent.wire_id, sequence);
                 }
@@ -159,11 +172,15 @@ impl<R> CallTable<R> {
         true
     }
 
-    /// Whether the oldest unsent call, whose size `bytes` gives, must wait for replies.
+    /// Whether the oldest unsent call, whose size `bytes` gives, must wait for replies. The largest call is not
+    /// counted, so one that waits, or one that is huge, holds up no other.
     pub(super) fn is_blocked(&mut self, window: Window, bytes: impl FnOnce(&R) -> usize) -> bool {
         let Tally { sent, sent_bytes, .. } = self.tally;
         let Some((sequence, request, _)) = self.next_unsent() else { return false };
-        let blocked = sent > 0 && (sent >= window.calls || sent_bytes.saturating_add(bytes(request)) > window.bytes);
+        let bytes = bytes(request);
+        let largest =
+            self.large.last_key_value().map_or(0, |(largest, _)| *largest).max(if bytes >= LARGE { bytes } else { 0 });
+        let blocked = sent > 0 && (sent >= window.calls || (bytes > 0 && sent_bytes + bytes - largest > window.bytes));
         self.cursor = sequence;
         blocked
     }
@@ -171,7 +188,14 @@ impl<R> CallTable<R> {
     /// Whether calls that nobody waits for, and that may never be answered, are in the way of the others.
     pub(super) fn is_clogged(&self, window: Window, blocked: bool) -> bool {
         let abandoned = self.tally.sent + self.tally.unsent - self.tally.waiting;
-        if window == Window::UNLIMITED { abandoned >= MOST_ABANDONED } else { blocked && abandoned == self.tally.sent }
+        if window == Window::UNLIMITED {
+            return abandoned >= MOST_ABANDONED;
+        }
+        let fills_half = |abandoned: usize, all: usize| abandoned > 0 && abandoned * 2 >= all;
+        match self.tally.sent >= window.calls {
+            true => blocked && fills_half(abandoned, self.tally.sent),
+            false => blocked && fills_half(self.abandoned_bytes, self.tally.sent_bytes),
+        }
     }
 
     /// The call that waits for a reply with `wire_id`.
@@ -196,6 +220,12 @@ impl<R> CallTable<R> {
             WireState::Sent(sent) => {
                 self.tally.sent -= 1;
                 self.tally.sent_bytes -= sent.bytes;
+                if let Some(count @ 2..) = self.large.remove(&sent.bytes) {
+                    self.large.insert(sent.bytes, count - 1);
+                }
+                if !matches!(entry.caller, Caller::Waiting { .. }) {
+                    self.abandoned_bytes -= sent.bytes;
+                }
                 if sent.wire_id != sequence {
                     self.aliases.remove(&sent.wire_id);
                 }
@@ -312,6 +342,7 @@ impl<R> CallTable<R> {
             (Caller::Waiting { .. }, WireState::Unsent(_)) => self.settle(sequence, outcome(false)),
             (Caller::Waiting { waker, .. }, WireState::Sent(sent)) => {
                 self.cancels.push(sent.wire_id);
+                self.abandoned_bytes += sent.bytes;
                 self.finished.push(waker.clone());
                 self.tally.waiting -= 1;
                 entry.caller = Caller::Finished(outcome(true));

@@ -71,6 +71,8 @@ pub(super) struct Request {
     pub progress: Option<Arc<Progress>>,
     /// For a call whose caller tracks state ids itself.
     pub alignment: Option<AlignmentContext>,
+    /// Whether a handler makes it to its own server.
+    pub is_self_call: bool,
 }
 
 /// The server process that may have run an earlier attempt.
@@ -91,8 +93,27 @@ impl Request {
     /// A call of `method` that carries nothing yet.
     #[inline]
     pub(super) fn new(table: &Arc<Table>, method: Option<usize>, ids: CallIds) -> Self {
-        let (arguments, extras, decoder, only_server, progress, alignment) = Default::default();
-        Self { table: table.clone(), method, arguments, ids, extras, decoder, only_server, progress, alignment }
+        let (arguments, extras, decoder, only_server, progress, alignment, is_self_call) = Default::default();
+        Self {
+            table: table.clone(),
+            method,
+            arguments,
+            ids,
+            extras,
+            decoder,
+            only_server,
+            progress,
+            alignment,
+            is_self_call,
+        }
+    }
+
+    /// What it takes of the server's window. A small call never waits for bytes. Nor does a handler's call to its own
+    /// server, which may be what the calls in the window wait for: only the server can see that deadlock.
+    #[inline]
+    pub(super) fn window_bytes(&self) -> usize {
+        const UNCOUNTED: usize = 256;
+        Some(self.arguments.len()).filter(|&bytes| bytes > UNCOUNTED && !self.is_self_call).unwrap_or(0)
     }
 }
 

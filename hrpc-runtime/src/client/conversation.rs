@@ -230,7 +230,7 @@ impl<'a> Conversation<'a> {
         let window = self.session.window;
         let mut blocked = false;
         while has_room && !self.prober.is_waiting() && self.link.socket.wire.output.len() < BATCH {
-            blocked = calls.is_blocked(window, |request| request.arguments.len());
+            blocked = calls.is_blocked(window, Request::window_bytes);
             let write =
                 |calls: &_, sequence, request: &_, deadline| self.write_call(calls, sequence, request, deadline, now);
             if blocked || !calls.send_next(write) {
@@ -278,6 +278,6 @@ impl<'a> Conversation<'a> {
         if let Some(progress) = progress {
             progress.note_sent(self.link.socket.peer());
         }
-        Ok(Sent { wire_id, bytes: arguments.len(), decoder: decoder.clone() })
+        Ok(Sent { wire_id, bytes: request.window_bytes(), decoder: decoder.clone() })
     }
 }

@@ -23,6 +23,7 @@ use super::picker::Observers;
 use super::unframed::Decoder;
 use super::{CallOptions, Client, trace, welcome};
 use crate::alarm::is_due;
+use crate::server::Context;
 use crate::transport::Address;
 
 pub(super) struct Stub {
@@ -167,6 +168,8 @@ impl Stub {
         started: Instant,
         deadline: Option<Instant>,
     ) -> Result<Reply> {
+        let self_call = Context::self_call(&self.address);
+        request.is_self_call = self_call.is_some();
         let alignment = request.alignment.take();
         if let Some(alignment) = &alignment {
             alignment.attach_to(request);

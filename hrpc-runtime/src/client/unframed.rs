@@ -4,7 +4,6 @@
 //! one, so its decoder moves to a thread, where it can wait for input in the middle of a value.
 
 use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -15,7 +14,7 @@ use hrpc_core::wire::Input;
 use hrpc_core::{Error, Result};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::panic_message;
+use crate::panics;
 
 /// How much decoding may be thrown away before a thread is worth its cost.
 const MOST_WASTED: usize = 256 << 10;
@@ -103,7 +102,6 @@ impl UnframedReply {
 }
 
 fn decode(decoder: &Decoder, reader: &mut Reader) -> Result<Value> {
-    catch_unwind(AssertUnwindSafe(|| decoder(reader))).unwrap_or_else(|panic| {
-        Err(Error::invalid_data(format_args!("its decoder panicked: {}", panic_message(&*panic))))
-    })
+    panics::catch(|| decoder(reader))
+        .unwrap_or_else(|panic| Err(Error::invalid_data(format_args!("its decoder panicked: {panic}"))))
 }

@@ -1,97 +1,48 @@
-//! A server's settings.
+//! How a server is set up.
 
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
 use bytes::Bytes;
 use hrpc_core::dialect::Dialect;
-use hrpc_core::format::Limits;
 use hrpc_core::protocol::{Job, Protocol};
 use hrpc_core::security::Authenticator;
 use hrpc_core::table::Table;
 use hrpc_core::{Error, ErrorKind, Result};
-use tokio::sync::watch;
 
-use super::hooks::Hooks;
-use super::service::Served;
-use super::shared::Shared;
-use super::{Access, Server, Service, listener};
+use super::handler::{Hooks, Services};
+use super::settings::Settings;
+use super::start::Checked;
+use super::telemetry::Observers;
+use super::{Access, Context, IncomingCall, Server, Service};
 use crate::raw::RawCall;
-use crate::transport::{self, Address, Binding, Listener};
+use crate::record::CallRecord;
+use crate::transport::{self, Address, Listener};
 
 /// Makes a [`Server`]. For any of its durations, [`Duration::MAX`] means never.
 ///
-/// Each bound is for the whole server. One connection gets at most half of it, and less as others use it.
+/// Each bound is for the whole server. One connection gets at most half of it, and less as others use it. The
+/// manual's page on sharing says who waits at each.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct ServerBuilder {
     pub(super) settings: Settings,
     pub(super) tables: Vec<Arc<Table>>,
-    pub(super) services: Vec<Served>,
-    pub(super) raw: Option<RawService>,
+    pub(super) services: Services,
     pub(super) dialects: Vec<Dialect>,
     pub(super) hooks: Hooks,
+    pub(super) observers: Observers,
     pub(super) authenticator: Option<Authenticator>,
     pub(super) access: Option<Access>,
-}
-
-pub(super) type RawService = Arc<dyn Fn(RawCall) -> Job + Send + Sync>;
-
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub limits: Limits,
-    pub handlers: usize,
-    pub handler_threads: usize,
-    pub queue_length: usize,
-    pub answer_busy: bool,
-    pub listing: bool,
-    pub binding: Binding,
-    #[cfg(feature = "tls")]
-    pub tls: Option<transport::tls::ServerTls>,
-    pub max_connections: usize,
-    pub input_budget: usize,
-    pub expansion_budget: usize,
-    pub output_budget: usize,
-    pub retry_cache_size: usize,
-    pub retry_cache_lifetime: Duration,
-    pub handshake_timeout: Duration,
-    pub stall_timeout: Duration,
-    pub idle_timeout: Duration,
-    pub shutdown_timeout: Duration,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            limits: Limits::default(),
-            handlers: 32_768,
-            handler_threads: 128,
-            queue_length: 4096,
-            answer_busy: false,
-            listing: true,
-            binding: Binding { backlog: 4096, mode: None },
-            #[cfg(feature = "tls")]
-            tls: None,
-            max_connections: 16_384,
-            input_budget: 32 << 20,
-            expansion_budget: 64 << 20,
-            output_budget: 32 << 20,
-            retry_cache_size: 32 << 20,
-            retry_cache_lifetime: Duration::from_secs(600),
-            handshake_timeout: Duration::from_secs(10),
-            stall_timeout: Duration::from_secs(30),
-            idle_timeout: Duration::from_secs(300),
-            shutdown_timeout: Duration::from_secs(30),
-        }
-    }
 }
 
 impl ServerBuilder {
     /// Serves a protocol. Call it again for more protocols, or for more versions of one.
     pub fn serve<P: Protocol + ?Sized>(mut self, service: Service<P>) -> Self {
         self.tables.push(Arc::new(P::describe()));
-        self.services.push(service.into_served());
+        self.services.served.push(service.into_served());
         self
     }
 
@@ -103,7 +54,7 @@ impl ServerBuilder {
         R: Future<Output = Result<Bytes>> + Send + 'static,
     {
         let handler = Arc::new(handler);
-        self.raw = Some(Arc::new(move |call| {
+        self.services.raw = Some(Arc::new(move |call| {
             let handler = handler.clone();
             Job::Async(Box::pin(async move { handler(call).await.map(Into::into).map_err(Error::forwarded) }))
         }));
@@ -138,6 +89,58 @@ impl ServerBuilder {
         self
     }
 
+    /// Speaks TLS on every connection, in all dialects and over any listener, and refuses clients that do not.
+    #[cfg(feature = "tls")]
+    pub fn tls(mut self, tls: transport::tls::ServerTls) -> Self {
+        self.settings.tls = Some(tls);
+        self
+    }
+
+    /// Runs `hook` before each method. It gives the call back, perhaps with a value [attached](IncomingCall::attach),
+    /// or refuses it with an error for the caller, such as [`Error::unauthorized`](hrpc_core::Error::unauthorized).
+    ///
+    /// Hooks run in the order they were added, as part of the call: one that waits holds up no other call.
+    pub fn before_call<F>(mut self, hook: impl Fn(IncomingCall) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<IncomingCall>> + Send + 'static,
+    {
+        self.hooks.before_call.push(Arc::new(move |call| Box::pin(hook(call))));
+        self
+    }
+
+    /// Gives `hook` a record of each call, whatever became of it, before its reply is sent. It must not block.
+    pub fn after_call(mut self, hook: impl Fn(&CallRecord<'_>) + Send + Sync + 'static) -> Self {
+        self.observers.after_call.push(Arc::new(hook));
+        self
+    }
+
+    /// Continues a caller's trace. `enter` makes current the parent that it finds in the call's metadata, and gives
+    /// a guard, which is dropped when the call's span has been made.
+    pub fn span_parent<G: 'static>(mut self, enter: impl Fn(&Context) -> G + Send + Sync + 'static) -> Self {
+        self.observers.span_parent = Some(Arc::new(move |context| Box::new(enter(context))));
+        self
+    }
+
+    /// Reports Hadoop's metrics, labelled `server="name"`, to the recorder of the `metrics` crate that is installed
+    /// when the server binds.
+    #[cfg(feature = "metrics")]
+    pub fn metrics(mut self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        self.observers.register_metrics =
+            Some(Arc::new(move |catalog| super::telemetry::metrics::register(&name, catalog)));
+        self
+    }
+
+    /// Says whose calls take turns when they must wait: those for which `key` gives equal values count as one user's.
+    /// By default the key is the caller's name. Callers that proved who they are never share a key with others.
+    ///
+    /// `key` runs before any hook, and must not block. A caller that can choose its key can take as many turns as it
+    /// has keys.
+    pub fn fair_by<K: Hash>(mut self, key: impl Fn(&Context) -> K + Send + Sync + 'static) -> Self {
+        self.hooks.fair_by = Some(Arc::new(move |context, hasher| hasher.hash_one(key(context))));
+        self
+    }
+
     /// How many calls may be running. Default: 32,768, as a call that waits costs no thread. Hadoop: 1, and 10
     /// in a NameNode.
     pub fn handlers(mut self, count: usize) -> Self {
@@ -151,14 +154,14 @@ impl ServerBuilder {
         self
     }
 
-    /// How many calls may wait for a handler. Default: 4,096. Hadoop: 100 for each handler.
+    /// How many calls may wait to start. Default: 4,096. Hadoop: 100 for each handler.
     pub fn queue_length(mut self, calls: usize) -> Self {
         self.settings.queue_length = calls;
         self
     }
 
-    /// Whether a call that finds the queue full is refused as [`ErrorKind::Busy`], on which clients back off
-    /// and retry. By default, as in Hadoop, the server stops reading from that connection instead.
+    /// Whether a full queue refuses a call of the user who has most in it as [`ErrorKind::Busy`], on which clients
+    /// back off and retry. By default, as in Hadoop, the server stops reading from that user's connection instead.
     pub fn answer_busy(mut self, answer: bool) -> Self {
         self.settings.answer_busy = answer;
         self
@@ -185,8 +188,16 @@ impl ServerBuilder {
         self
     }
 
-    /// How many bytes of calls may be arriving, queued or running. One call at a time may exceed it, so any
-    /// frame of legal size gets through. Default: 32 MiB.
+    /// How many connections one user may have. A further one is turned away as under
+    /// [`max_connections`](Self::max_connections). A name that was not proved is counted apart from the same name when
+    /// it was. Default: no limit.
+    pub fn max_connections_per_user(mut self, count: usize) -> Self {
+        self.settings.max_connections_per_user = Some(count);
+        self
+    }
+
+    /// How many bytes of calls may be arriving, queued or running. The largest call is not counted, so any frame of
+    /// legal size gets through. Default: 128 MiB.
     pub fn input_budget(mut self, bytes: usize) -> Self {
         self.settings.input_budget = bytes;
         self
@@ -199,7 +210,8 @@ impl ServerBuilder {
         self
     }
 
-    /// How many bytes of replies may wait to be sent, before calls wait for them. Default: 32 MiB.
+    /// How many bytes of replies may wait to be sent, before the calls of their connections wait for them. A connection
+    /// with none may still have one made, up to four times this in all. Default: 32 MiB.
     pub fn output_budget(mut self, bytes: usize) -> Self {
         self.settings.output_budget = bytes;
         self
@@ -240,7 +252,8 @@ impl ServerBuilder {
     /// How long a peer may take over each 16 KiB of a frame that it sends, or of replies that wait for it,
     /// before it is closed. Default: 30 s. Hadoop: 15 minutes for replies, and no limit for frames.
     ///
-    /// A peer that holds a byte budget for which others wait gets a tenth of this for each 256 KiB.
+    /// A peer that holds memory for which others wait must be faster: it gets a tenth of this for each 256 KiB that it
+    /// sends, and a thirtieth for each 4 MiB, or third, of its unread replies.
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
         self.settings.stall_timeout = timeout;
         self
@@ -265,27 +278,15 @@ impl ServerBuilder {
         if address.is_stream() {
             self.settings.idle_timeout = Duration::MAX;
         }
-        let shared = Shared::new(self)?;
-        let bound = transport::bind(&address, shared.settings.binding).await;
-        bound.and_then(|listener| start(shared, listener)).map_err(|error| cannot_listen(&address, error))
+        let checked = Checked::new(self)?;
+        let bound = transport::bind(&address, checked.builder.settings.binding).await;
+        bound.and_then(|listener| checked.start(listener)).map_err(|error| cannot_listen(&address, error))
     }
 
     /// Serves the connections of `listener` in the background, on the current runtime.
     pub fn listen(self, listener: impl Listener) -> Result<Server> {
-        start(Shared::new(self)?, Box::new(listener)).map_err(|error| cannot_listen(&"the listener", error))
+        Checked::new(self)?.start(Box::new(listener)).map_err(|error| cannot_listen(&"the listener", error))
     }
-}
-
-fn start(shared: Shared, listener: Box<dyn Listener>) -> io::Result<Server> {
-    let (alive, ended) = watch::channel(());
-    let shared = Arc::new(shared);
-    let server =
-        Server { address: listener.local_addr()?, shared: Arc::downgrade(&shared), stop: shared.stop.clone(), ended };
-    crate::blocking::current_runtime().spawn(async move {
-        listener::run(shared, listener).await;
-        drop(alive);
-    });
-    Ok(server)
 }
 
 fn cannot_listen(place: &dyn fmt::Display, error: io::Error) -> Error {

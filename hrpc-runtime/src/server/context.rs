@@ -7,11 +7,12 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use hrpc_core::dialect::{CallIds, Extras};
-use hrpc_core::security::Authentication;
+use hrpc_core::security::{AuthMethod, Authentication};
 use hrpc_core::user::User;
 use tokio::time::Instant;
 
-use crate::transport::Peer;
+use super::self_calls::{SelfCall, SelfCalls};
+use crate::transport::{Address, Peer};
 
 thread_local! {
     // Not a tokio task-local: a call's first poll is on its connection's task, and a plain `fn` has no task.
@@ -33,6 +34,8 @@ thread_local! {
 #[derive(Clone, Debug, Default)]
 pub struct Context {
     origin: Arc<Origin>,
+    /// Counts the calls of the connection.
+    serial: u64,
     deadline: Option<Instant>,
     ids: Option<CallIds>,
     extras: Option<Arc<Extras>>,
@@ -45,6 +48,14 @@ pub(super) struct Origin {
     pub peer: Peer,
     pub user: Option<User>,
     pub authentication: Authentication,
+    /// The server's, and the connection's id there.
+    pub self_calls: Option<(Arc<SelfCalls>, u64)>,
+}
+
+impl Origin {
+    pub(super) fn is_proved(&self) -> bool {
+        self.authentication.method() != AuthMethod::Simple
+    }
 }
 
 impl Context {
@@ -188,11 +199,22 @@ impl Context {
 
     pub(super) fn of_call(
         origin: Arc<Origin>,
+        serial: u64,
         deadline: Option<Instant>,
         ids: Option<CallIds>,
         extras: Option<Arc<Extras>>,
     ) -> Self {
-        Self { origin, deadline, ids, extras, values: None }
+        Self { origin, serial, deadline, ids, extras, values: None }
+    }
+
+    /// Counts a call to `address`, if a handler is making it to its own server.
+    #[inline]
+    pub(crate) fn self_call(address: &Address) -> Option<SelfCall> {
+        let begin = |context: &Self| {
+            let (self_calls, connection) = context.origin.self_calls.as_ref()?;
+            self_calls.begin((*connection, context.serial), address)
+        };
+        CURRENT.try_with(|current| current.borrow().as_ref().and_then(begin)).ok().flatten()
     }
 
     fn extras_mut(&mut self) -> &mut Extras {

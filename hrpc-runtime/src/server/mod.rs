@@ -1,57 +1,44 @@
-//! The serving side: a Listener, and for each connection a Reader, a call queue, a Handler and a Responder.
+//! The serving side: a Listener, a Connection for each client, one Scheduler, and the Handler.
+//!
+//! Imports run one way: `connection`, `handler`, `scheduler`, `telemetry`, `context`.
 
 mod access;
-mod authenticating;
-mod budget;
 mod builder;
-mod closing;
 mod connection;
 mod context;
-mod greeting;
 mod handler;
-mod hooks;
 mod listener;
-mod listing;
-mod log;
-mod meters;
-#[cfg(feature = "metrics")]
-mod metrics;
-mod outlet;
-mod patience;
-mod queue;
-mod reader;
-mod responder;
-mod retry_cache;
-mod roster;
-mod running;
-mod service;
-mod shared;
-mod stats;
-#[cfg(feature = "tls")]
-mod tls;
-mod trace;
+mod scheduler;
+mod self_calls;
+mod settings;
+mod start;
+mod stop;
+mod telemetry;
 
 use std::fmt;
 use std::sync::{Arc, Weak};
 
+use hrpc_core::Result;
 use tokio::sync::watch;
 
 pub use access::Access;
 pub use builder::ServerBuilder;
 pub use context::Context;
-pub use hooks::IncomingCall;
-pub use service::Service;
-pub use stats::{Bound, CallStats, ConnectionStats, ServerStats};
+pub use handler::{IncomingCall, Service};
+pub use telemetry::{Bound, CallStats, ConnectionStats, Refusals, ServerStats, UserStats};
 
 use crate::transport::Address;
-use shared::{Shared, Stop};
+use access::Policy;
+use connection::Acceptor;
+use stop::Stop;
 
 /// A running server. Dropping it starts [`shutdown`](Self::shutdown).
 #[must_use = "dropping a server shuts it down"]
 pub struct Server {
     address: Address,
     /// Weak, so that the services are dropped at shutdown.
-    shared: Weak<Shared>,
+    acceptor: Weak<Acceptor>,
+    authenticates: bool,
     stop: Arc<Stop>,
     /// Closed when the Listener ends.
     ended: watch::Receiver<()>,
@@ -72,7 +59,22 @@ impl Server {
     ///
     /// It waits for no connection or handler, and its cost grows with their number.
     pub fn stats(&self) -> ServerStats {
-        ServerStats { connections: self.shared.upgrade().map_or_else(Vec::new, |server| roster::connections(&server)) }
+        let none = || ServerStats { connections: Vec::new(), refused: Refusals::default() };
+        self.acceptor.upgrade().map_or_else(none, |server| server.telemetry.stats(server.scheduler.loads()))
+    }
+
+    /// Replaces the rules of [`ServerBuilder::access`]. Open connections are held against the new ones from their next
+    /// call, and calls that have arrived go on.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](hrpc_core::ErrorKind::Config) for rules that `bind` would refuse. The old ones then stay.
+    pub fn set_access(&self, access: Access) -> Result<()> {
+        if let Some(server) = self.acceptor.upgrade() {
+            let (catalog, timeout) = (&server.handler.catalog, server.settings.handshake_timeout);
+            server.gate.set_policy(Policy::new(access, catalog, self.authenticates, timeout)?);
+        }
+        Ok(())
     }
 
     /// Stops accepting, lets the calls it has taken finish, and delivers their replies.

@@ -88,6 +88,14 @@ impl Socket {
         Poll::Ready(Ok(()))
     }
 
+    /// Fails if the stream knows, without being read, that its peer is gone. It writes nothing.
+    pub(crate) fn check_peer(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        match Pin::new(&mut self.stream).poll_write(cx, &[]) {
+            Poll::Ready(Err(error)) => Err(lost(error)),
+            _ => Ok(()),
+        }
+    }
+
     /// Whether anything is not sent, or not flushed.
     pub(crate) fn is_sending(&self) -> bool {
         self.unflushed || self.wire.unsent() > 0

@@ -1,93 +1,62 @@
-//! One client's connection: a task that takes its calls through Reader, queue, Handler and Responder.
+//! The Connection: reads and writes one client's frames, hands its calls to the Handler, and sees it leave.
 
+mod acceptor;
 mod admission;
+mod calls;
+mod closing;
+mod driver;
+mod handshake;
+mod reader;
+mod responder;
+mod stall;
 mod timers;
+mod watchdog;
 
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
-use hrpc_core::dialect::{CallHeader, Dialect, IncomingCall, ServerCodec, ServerEvent};
-use hrpc_core::payload::Payload;
-use hrpc_core::{Error, ErrorKind, Result};
-use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::{Instant, timeout};
+use hrpc_core::dialect::{Dialect, IncomingCall, ServerCodec, ServerEvent};
+use hrpc_core::{Error, Result};
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::time::Instant;
 
-use super::authenticating::Step;
-use super::closing::{LINGER, close};
+pub(super) use acceptor::Acceptor;
+pub(super) use admission::Gate;
+pub(super) use watchdog::Watchdog;
+
 use super::context::{self, Origin};
-use super::greeting::recognise;
-use super::handler::Handler;
-use super::hooks::Subject;
-use super::meters::Event;
-use super::outlet::Outlet;
-use super::queue::{Call, CallQueue};
-use super::reader::Reader;
-use super::responder::Responder;
-use super::roster::{Load, Presence};
-use super::running::{cancelled, expired};
-use super::shared::Shared;
-use super::stats::Bound;
-use super::trace::Trace;
-use crate::alarm::{after, is_due};
-use crate::transport::{Peer, Socket, Stream};
+use super::handler::{Dispatcher, Handled, Request, RequestHeader};
+use super::scheduler::{Account, Hold, SMALL, Ticket, Want};
+use super::telemetry::{Bound, Event, Refusal, Registration, Subject};
+use crate::alarm::after;
+use crate::transport::Socket;
+use admission::Admission;
+use calls::{Call, Calls};
+use closing::LINGER;
+use reader::Reader;
+use responder::Responder;
 use timers::Timers;
-pub(super) use timers::slow_handshake;
 
-/// After this many reads, or this long in handlers, replies are sent and other tasks get their turn.
+/// After this many reads, replies are sent and other tasks get their turn.
 const READS_PER_TURN: usize = 4;
-/// Short, so that a client works on the first replies to a batch while we make the rest.
-const TURN: Duration = Duration::from_micros(25);
+/// A client that has this much of errors unread is past its window, whatever it has in flight.
+const MOST_UNREAD_ERRORS: usize = 4 << 20;
 
-/// Serves a connection to its end. Without a `seat`, it is past the limit and is only told so.
-pub(super) async fn serve(server: Arc<Shared>, stream: Stream, seat: Option<OwnedSemaphorePermit>) {
-    let accepted = Instant::now();
-    #[cfg(feature = "tls")]
-    let Some(stream) = super::tls::secure(&server, stream).await else { return };
-    let peer = stream.peer().clone();
-    let presence = Presence::new(server.clone(), peer.clone(), accepted);
-    let mut socket = Socket::new(stream);
-    let mut stop = pin!(server.stop.raised());
-    let time_left = server.settings.handshake_timeout.saturating_sub(accepted.elapsed());
-    let greeting = timeout(time_left, recognise(&mut socket, &server.dialects));
-    let recognised = tokio::select! {
-        biased;
-        () = &mut stop => Ok(None),
-        greeted = greeting => greeted.unwrap_or_else(|_| Err(slow_handshake(&server))),
-    };
-    let dialect = match recognised {
-        Ok(Some(dialect)) => dialect,
-        Ok(None) => return,
-        Err(error) => {
-            report(&server, &peer, &error);
-            return close(socket).await;
-        }
-    };
-    // `stop` has this task's waker by now, so each turn needs only to look at the flag.
-    let mut connection = Connection::new(server.clone(), socket, dialect, presence, accepted, seat.is_some());
-    let ended = poll_fn(|cx| connection.poll_turn(cx)).await;
-    let (socket, handler) = connection.into_remains();
-    let closing = async {
-        match ended {
-            Ok(()) => close(socket).await,
-            Err(error) => {
-                drop(socket);
-                report(&server, &peer, &error);
-            }
-        }
-        drop(seat);
-    };
-    tokio::join!(handler.drain(), closing);
-}
-
-pub(super) fn report(server: &Shared, peer: &Peer, error: &Error) {
-    if error.kind() == ErrorKind::Disconnected {
-        tracing::debug!(target: "hrpc::server", "lost the connection from {peer}: {error}");
-    } else {
-        server.log.warn(format_args!("closing the connection from {peer}: {error}"));
-    }
+struct Connection {
+    server: Arc<Acceptor>,
+    socket: Socket,
+    codec: Box<dyn ServerCodec>,
+    admission: Admission,
+    dispatcher: Arc<Dispatcher>,
+    account: Arc<Account>,
+    registration: Registration,
+    reader: Reader,
+    calls: Calls,
+    responder: Responder,
+    timers: Timers,
+    phase: Phase,
+    last_serial: u64,
+    now: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,256 +65,266 @@ enum Phase {
     /// It takes no further call, and closes when those it has are answered.
     GoingAway,
     /// Nothing more can be read. What is not answered by then never is.
-    Deaf {
+    ReadClosed {
         until: Instant,
     },
 }
 
-struct Connection {
-    server: Arc<Shared>,
-    socket: Socket,
-    codec: Box<dyn ServerCodec>,
-    /// A step of authentication or admission, until whose end the codec is not read.
-    step: Option<Step>,
-    reader: Reader,
-    queue: CallQueue,
-    handler: Handler,
-    responder: Responder,
-    timers: Timers,
-    phase: Phase,
-    has_seat: bool,
-    /// The bound that the first queued call waits for.
-    queue_waits_for: Option<Bound>,
-    /// The bound that keeps the connection from being read.
-    reads_wait_for: Option<Bound>,
-    now: Instant,
+/// What happens in one poll of the connection.
+#[derive(Default)]
+struct Turn {
+    may_inline: bool,
+    reads: usize,
+    /// The socket has been read since the last call ran.
+    has_read: bool,
+    /// It stopped to let others run, and not for want of anything.
+    has_more: bool,
+    /// It met a bound.
+    is_held: bool,
+}
+
+/// A call that is about to have its first poll.
+struct NewCall {
+    call: Call,
+    stop: Option<oneshot::Sender<()>>,
+    request: Request,
+    ticket: Ticket,
 }
 
 impl Connection {
     fn new(
-        server: Arc<Shared>,
+        server: Arc<Acceptor>,
         socket: Socket,
         dialect: &Dialect,
-        presence: Presence,
+        admission: Admission,
+        registration: Registration,
         accepted: Instant,
-        seat: bool,
     ) -> Self {
-        let outlet = Arc::new(Outlet::new(server.output.share()));
-        let origin = Origin { peer: socket.peer().clone(), ..Origin::default() };
+        let self_calls = Some((server.self_calls.clone(), registration.id));
+        let origin = Origin { peer: socket.peer().clone(), self_calls, ..Origin::default() };
         Self {
             socket,
             codec: dialect.rules().accept(server.accepting.clone()),
-            step: None,
-            reader: Reader::new(&server),
-            queue: CallQueue::new(&server),
-            handler: Handler::new(server.clone(), dialect, origin, presence, outlet.clone()),
-            responder: Responder::new(outlet),
+            admission,
+            dispatcher: Dispatcher::new(server.handler.clone(), dialect, server.settings.limits, origin),
+            account: Account::open(server.scheduler.clone(), registration.id),
+            registration,
+            reader: Reader::default(),
+            calls: Calls::default(),
+            responder: Responder::new(accepted),
             timers: Timers::new(&server.settings, accepted),
             phase: Phase::Serving,
-            has_seat: seat,
-            queue_waits_for: None,
-            reads_wait_for: None,
+            last_serial: 0,
             now: accepted,
             server,
         }
     }
 
-    /// Ends with an error if nothing more can be sent.
-    fn poll_turn(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
+    fn begin_turn(&mut self, may_inline: bool) -> Turn {
         self.now = Instant::now();
         if self.server.stop.is_raised() {
             self.go_away();
         }
-        let mut more = true;
-        for _ in 0..READS_PER_TURN {
-            self.start_queued(cx);
-            let received = self.read(cx).unwrap_or_else(|error| self.fail(&error));
-            let finished = self.collect_finished(cx);
-            more = received || (finished && self.is_held_back()) || self.is_turn_over();
-            if !more || self.is_turn_over() {
-                break;
-            }
+        Turn { may_inline, ..Turn::default() }
+    }
+
+    /// Reads on until it meets a call to be polled on this task. Other calls get tasks of their own.
+    #[inline]
+    fn next_inline_call(&mut self, cx: &mut Context<'_>, turn: &mut Turn) -> Option<NewCall> {
+        self.read(cx, turn).unwrap_or_else(|error| {
+            self.server.telemetry.note(Event::Dismissed(&error));
+            self.server.report(self.socket.peer(), &error);
+            // The conversation ends after what the codec has written.
+            self.stop_reading(self.now);
+            None
+        })
+    }
+
+    /// Answers the calls that have ended. Is ready when the connection is over, with an error if nothing can be sent.
+    fn end_turn(&mut self, cx: &mut Context<'_>, turn: &Turn) -> Poll<Result<()>> {
+        while let Some((call, handled)) = self.calls.poll_finished(cx) {
+            self.reply(call, handled);
         }
-        self.handler.end_turn(self.queue_waits_for);
-        if self.is_unread() {
+        if turn.is_held {
             self.socket.wire.release();
         }
-        let sent = self.responder.send(cx, &mut self.socket);
-        self.post();
-        let sent = sent?;
-        if more || (sent && self.is_held_back()) {
+        if !turn.has_more && !matches!(self.phase, Phase::ReadClosed { .. }) {
+            self.reader.note_idle(&self.account, &self.socket.wire);
+        }
+        let sent = self.responder.send(cx, &self.account, &mut self.socket, self.now);
+        self.registration.note_traffic(self.socket.received, self.socket.sent);
+        if (sent? && turn.is_held) || turn.has_more {
             cx.waker().wake_by_ref();
         }
-        self.watch(cx, more || sent)?;
-        let done = match self.phase {
+        self.watch(cx, turn.is_held)?;
+        let is_over = match self.phase {
             Phase::Serving => false,
-            Phase::GoingAway => self.is_idle(),
-            Phase::Deaf { until } => self.is_idle() || until <= self.now,
+            Phase::GoingAway => self.is_idle() && turn.may_inline,
+            Phase::ReadClosed { until } => (self.is_idle() && turn.may_inline) || until <= self.now,
         };
-        if done { Poll::Ready(Ok(())) } else { Poll::Pending }
+        if is_over { Poll::Ready(Ok(())) } else { Poll::Pending }
     }
 
-    fn post(&mut self) {
-        let Self { queue, queue_waits_for, reads_wait_for, .. } = self;
-        let load = Load { queued: queue.len(), queue_waits_for: *queue_waits_for, reads_wait_for: *reads_wait_for };
-        self.handler.presence.note_load(load);
-        self.handler.presence.note_traffic(&self.socket);
-    }
-
-    /// Decodes all that is buffered, then reads once. Says whether that brought anything.
-    fn read(&mut self, cx: &mut Context<'_>) -> Result<bool> {
-        self.reads_wait_for = None;
-        if matches!(self.phase, Phase::Deaf { .. }) || !self.decode(cx)? {
-            return Ok(false);
-        }
-        let room = self.reader.room(cx, &self.socket.wire);
-        if room == 0 {
-            self.reads_wait_for = Some(Bound::Input);
-            return Ok(false);
-        }
-        match self.socket.poll_receive(cx, room)? {
-            Poll::Pending => Ok(false),
-            Poll::Ready(true) => Ok(true),
-            Poll::Ready(false) => {
-                self.stop_reading();
-                Ok(false)
-            }
-        }
-    }
-
-    /// Says whether it stopped for want of input.
-    fn decode(&mut self, cx: &mut Context<'_>) -> Result<bool> {
-        let mut decoded = false;
-        let wants_input = loop {
-            self.reads_wait_for = if self.responder.is_over() {
-                Some(Bound::Output)
-            } else {
-                self.queue.is_over().then_some(Bound::Queue)
-            };
-            if self.is_unread() || self.is_turn_over() {
-                break false;
-            }
-            if let Some(step) = &mut self.step {
-                let Poll::Ready(verdict) = step.as_mut().poll(cx) else { break false };
-                self.step = None;
-                if let Some(verdict) = verdict {
-                    self.decide(verdict);
+    #[inline]
+    fn read(&mut self, cx: &mut Context<'_>, turn: &mut Turn) -> Result<Option<NewCall>> {
+        // Set when the next call is to be refused, so that what lies behind it can be read.
+        let mut blocked_by = None;
+        while !matches!(self.phase, Phase::ReadClosed { .. }) && self.poll_admission(cx).is_ready() {
+            self.responder.note_written(&self.account, &self.socket.wire);
+            if blocked_by.is_none()
+                && !self.account.scheduler.is_relaxed()
+                && let Err(hold) = self.account.poll_read(Want::Frame { is_in_window: self.is_in_window() }, cx.waker())
+            {
+                blocked_by = self.pass(hold, turn);
+                if blocked_by.is_none() {
+                    return self.read_ahead(cx, turn, hold).map(|()| None);
                 }
             }
-            let event = self.codec.read(&mut self.socket.wire);
-            self.responder.account(&self.socket.wire);
-            match event? {
-                None => break true,
-                Some(ServerEvent::Call(call)) => self.take(cx, call),
-                Some(ServerEvent::Cancel(id)) => self.cancel(id),
-                Some(ServerEvent::Opened(caller)) => self.consider(caller),
-                Some(ServerEvent::Blocking(work)) => self.step = Some(self.server.step_threads.run(work)),
-                Some(ServerEvent::Handled) => {}
+            let refusal = blocked_by.take().map(Refusal::Deadlock);
+            let Some(event) = self.next_event(refusal == Some(Refusal::Deadlock(Bound::Input)))? else {
+                match self.reader.room(cx.waker(), &self.account, self.dispatcher.user, &self.socket.wire) {
+                    Ok(room) if self.receive(cx, turn, room)? => {}
+                    Ok(_) => break,
+                    Err(hold) => {
+                        blocked_by = self.pass(hold, turn);
+                        if blocked_by.is_none() {
+                            break;
+                        }
+                    }
+                }
+                continue;
+            };
+            let mut inline = None;
+            match event {
+                ServerEvent::Call(call) => inline = self.take(call, refusal, turn.may_inline),
+                ServerEvent::Cancel(id) => self.calls.cancel(&self.account, id),
+                ServerEvent::Opened(caller) => self.authorize(caller),
+                ServerEvent::Blocking(work) => self.authenticate(work),
+                ServerEvent::Handled => {}
             }
-            decoded = true;
-        };
-        if decoded {
-            self.reader.settle(&self.socket.wire);
+            // Only now, or the room of a large frame would go to others before its call is charged for it.
+            self.reader.note_decoded(&self.account, &self.socket.wire);
             self.timers.note_frame(self.now);
+            if inline.is_some() {
+                return Ok(inline);
+            }
         }
-        Ok(wants_input)
+        Ok(None)
     }
 
-    fn take(&mut self, cx: &mut Context<'_>, call: IncomingCall) {
-        let IncomingCall { header, target, arguments, timeout, extras } = call;
+    /// If it `skips`, the call that is arriving is dropped as it comes.
+    #[inline]
+    fn next_event(&mut self, skips: bool) -> Result<Option<ServerEvent>> {
+        if !skips {
+            return self.codec.read(&mut self.socket.wire);
+        }
+        self.reader.reset(&self.account);
+        self.codec.set_frame_limit(SMALL);
+        let event = self.codec.read(&mut self.socket.wire);
+        self.codec.set_frame_limit(self.server.settings.limits.frame);
+        // A frame of the handshake cannot be skipped, and nor can one inside a SASL token.
+        event?.map(Some).ok_or_else(|| self.account.scheduler.refused(Refusal::Deadlock(Bound::Input)))
+    }
+
+    /// Gives the bound that `hold` is about if the connection is to read on regardless, and refuse the next call.
+    ///
+    /// A client that keeps to its window is promised that its cancels are read, and they may be what frees the bound.
+    fn pass(&self, hold: Hold, turn: &mut Turn) -> Option<Bound> {
+        turn.is_held = true;
+        let is_owed_reads = self.is_in_window() && self.calls.has_cancellable() && self.timers.is_held_long(self.now);
+        match hold {
+            Hold::Refused => Some(Bound::Input),
+            Hold::For(bound) => (is_owed_reads && bound != Bound::Output).then_some(bound),
+        }
+    }
+
+    /// A peer's close lies behind the calls that it has sent, so a connection that is held back reads past them.
+    fn read_ahead(&mut self, cx: &mut Context<'_>, turn: &mut Turn, hold: Hold) -> Result<()> {
+        while hold == Hold::For(Bound::Queue)
+            && self.timers.is_held_long(self.now)
+            && let room @ 1.. = self.reader.room_ahead(&self.account, &mut self.socket.wire)
+            && self.receive(cx, turn, room)?
+        {}
+        Ok(())
+    }
+
+    /// Reads once, and says whether that brought anything.
+    fn receive(&mut self, cx: &mut Context<'_>, turn: &mut Turn, room: usize) -> Result<bool> {
+        if turn.reads == READS_PER_TURN {
+            turn.has_more = true;
+            return Ok(false);
+        }
+        (turn.reads, turn.has_read) = (turn.reads + 1, true);
+        let received = self.socket.poll_receive(cx, room)?;
+        if received == Poll::Ready(false) {
+            // A peer that only half-closed still gets the replies that come soon.
+            self.stop_reading(self.now + LINGER);
+        }
+        Ok(received == Poll::Ready(true))
+    }
+
+    /// Answers a call, or gives it a task, or gives it back to be polled on this one.
+    #[inline]
+    fn take(&mut self, call: IncomingCall, refusal: Option<Refusal>, may_inline: bool) -> Option<NewCall> {
+        let IncomingCall { header, target, arguments: payload, timeout, extras } = call;
+        self.last_serial += 1;
+        let serial = self.last_serial;
+        let bytes = payload.len() + extras.as_ref().map_or(0, |extras| extras.size());
         let deadline = timeout.and_then(|timeout| after(self.now, timeout));
-        let trace = Trace::is_wanted(&self.server).then(|| {
+        let context = context::Context::of_call(self.dispatcher.origin.clone(), serial, deadline, header.ids, extras);
+        let trace = self.server.telemetry.wants_traces().then(|| {
             let subject = target.as_ref().map_or(Subject::Unknown, |target| Subject::of(target, None));
-            let context = context::Context::of_call(self.handler.origin.clone(), deadline, header.ids, extras.clone());
-            Trace::begin(&self.server, subject, context, arguments.len())
+            self.server.telemetry.trace(subject, context.clone(), payload.len())
         });
-        let target = match self.refusal().map_or(target, Err) {
+        let call = Call { header, serial, trace: trace.clone() };
+        let target = match self.refusal(refusal).map_or(target, Err) {
             Ok(target) => target,
-            Err(error) => return self.reply(&header, trace, Err(error)),
+            Err(error) => {
+                drop(trace);
+                self.reply(call, Handled { outcome: Err(error), charged: 0 });
+                return None;
+            }
         };
-        let claim = self.reader.claim(arguments.len() + extras.as_ref().map_or(0, |extras| extras.size()));
-        let call = Call { header, target, arguments, received: self.now, deadline, extras, claim, trace };
-        if self.queue.is_empty() {
-            self.queue_waits_for = self.handler.admit(cx, &call).err();
-            if self.queue_waits_for.is_none() {
-                return self.start(call);
-            }
+
+        let Acceptor { handler, scheduler, has_other_workers, .. } = &*self.server;
+        let (stop, stopped) = handler.any_method(&target, |method| method.cancel).then(oneshot::channel).unzip();
+        let is_small_async = bytes <= Socket::LARGEST_READ && !handler.any_method(&target, |method| method.blocking);
+        let header = RequestHeader { target, ids: header.ids, received: self.now, bytes, trace };
+        let is_inline =
+            may_inline && (!has_other_workers || is_small_async && handler.stats(header.route()).is_quick());
+        let mut request = Request { header, context, payload, stop: stopped };
+        if is_inline && is_small_async && scheduler.is_relaxed() {
+            return Some(NewCall { call, stop, request, ticket: self.account.unscheduled(serial) });
         }
-        self.queue.push(call);
-        if self.server.settings.answer_busy
-            && self.queue.is_over()
-            && let Some(call) = self.queue.pop_back()
-        {
-            let limit = self.server.settings.queue_length;
-            self.answer(call, Err(Error::busy(format!("the server's call queue is full (`queue_length` is {limit})"))));
+        // It may have to wait, and a small slice would keep the whole of a read alive, uncharged.
+        if bytes < Socket::LARGEST_READ / 2 {
+            request.payload = request.payload.detached();
         }
+        let ticket = self.dispatcher.submit(&self.account, serial, &request);
+        if is_inline {
+            return Some(NewCall { call, stop, request, ticket });
+        }
+        self.calls.spawn(call, stop, Box::pin(self.dispatcher.clone().handle(request, ticket)));
+        None
     }
 
-    /// Why no call is taken, if none is.
-    fn refusal(&mut self) -> Option<Error> {
-        if !self.has_seat {
+    /// The error for a call that is not taken, if it is not.
+    #[inline]
+    fn refusal(&mut self, given: Option<Refusal>) -> Option<Error> {
+        let mut refusal = if self.phase == Phase::Serving { given } else { Some(Refusal::Closing) };
+        if let Err(no_permit) = self.admission.permit {
             self.go_away();
-            let limit = self.server.settings.max_connections;
-            return Some(Error::busy(format!("the server has too many connections (`max_connections` is {limit})")));
+            refusal = Some(no_permit);
         }
-        (self.phase != Phase::Serving).then(|| Error::busy("the server is closing this connection"))
+        refusal.map(|refusal| self.account.scheduler.refused(refusal))
     }
 
-    fn start_queued(&mut self, cx: &mut Context<'_>) {
-        self.queue_waits_for = None;
-        while let Some(call) = self.queue.front()
-            && !self.is_turn_over()
-        {
-            let unwanted = self.why_unwanted(call);
-            if unwanted.is_none()
-                && let Err(bound) = self.handler.admit(cx, call)
-            {
-                self.queue_waits_for = Some(bound);
-                return;
-            }
-            match (self.queue.pop_front(), unwanted) {
-                (Some(call), Some(why)) => self.answer(call, Err(why)),
-                (Some(call), None) => self.start(call),
-                (None, _) => {}
-            }
+    #[inline]
+    fn reply(&mut self, call: Call, Handled { outcome, charged }: Handled) {
+        let outcome = self.responder.write(&mut *self.codec, &mut self.socket.wire, &call.header, outcome, charged);
+        if let Some(trace) = call.trace {
+            trace.end(&outcome);
         }
-    }
-
-    fn why_unwanted(&self, call: &Call) -> Option<Error> {
-        if is_due(call.deadline, self.now) {
-            return Some(expired());
-        }
-        (matches!(self.phase, Phase::Deaf { .. }) && self.handler.is_cancellable(call.route())).then(cancelled)
-    }
-
-    fn start(&mut self, mut call: Call) {
-        if let Some(outcome) = self.handler.start(&mut call) {
-            self.answer(call, outcome);
-        }
-    }
-
-    fn cancel(&mut self, id: u64) {
-        match self.queue.remove(id) {
-            Some(call) => self.answer(call, Err(cancelled())),
-            None => self.handler.cancel(id),
-        }
-    }
-
-    fn collect_finished(&mut self, cx: &mut Context<'_>) -> bool {
-        let mut any = false;
-        while let Some(finished) = self.handler.poll_finished(cx) {
-            self.reply(&finished.header, finished.trace, finished.outcome);
-            any = true;
-        }
-        any
-    }
-
-    fn answer(&mut self, call: Call, outcome: Result<Payload>) {
-        self.reply(&call.header, call.trace, outcome);
-    }
-
-    fn reply(&mut self, header: &CallHeader, trace: Option<Box<Trace>>, outcome: Result<Payload>) {
-        self.responder.reply(&mut *self.codec, &mut self.socket.wire, header, trace, outcome);
     }
 
     fn go_away(&mut self) {
@@ -355,38 +334,44 @@ impl Connection {
         }
     }
 
-    /// A peer that only half-closed still gets the replies that come soon.
-    fn stop_reading(&mut self) {
-        self.phase = Phase::Deaf { until: self.now + LINGER };
-        self.handler.cancel_all();
+    fn stop_reading(&mut self, until: Instant) {
+        self.phase = Phase::ReadClosed { until };
+        self.reader.reset(&self.account);
+        self.socket.wire.input = Default::default();
+        self.calls.abandon(&self.account);
     }
 
-    /// Ends the conversation after what the codec has written, and reports that nothing was read.
-    fn fail(&mut self, error: &Error) -> bool {
-        self.server.meters.note(Event::Dismissed(error));
-        report(&self.server, &self.handler.origin.peer, error);
-        self.phase = Phase::Deaf { until: self.now };
-        false
+    /// Frees all that the connection holds, and closes its socket: `politely`, if anything can still be sent. The
+    /// future ends when that is done and the last handler has ended.
+    fn close(self, politely: bool, socket_permit: OwnedSemaphorePermit) -> impl Future<Output = ()> {
+        let Self { server, socket, admission, dispatcher, account, registration, calls, responder, now, .. } = self;
+        account.close(calls.serials());
+        registration.note_closed();
+        let (delivery, limit) = (responder.delivery(&socket.wire, now), server.settings.stall_timeout);
+        let socket = politely.then_some(socket);
+        async move {
+            let closing = async move {
+                if let Some(socket) = socket {
+                    closing::close(socket, delivery, limit).await;
+                }
+                drop((admission, socket_permit));
+            };
+            let draining = async move {
+                calls.drain().await;
+                // This drops the services that were made for the connection.
+                let _logged = server.telemetry.catching(|| drop((dispatcher, registration)));
+            };
+            tokio::join!(closing, draining);
+        }
     }
 
-    fn is_turn_over(&self) -> bool {
-        self.handler.time_inline >= TURN
-    }
-
-    fn is_unread(&self) -> bool {
-        self.reads_wait_for.is_some()
-    }
-
-    fn is_held_back(&self) -> bool {
-        self.is_unread() || !self.queue.is_empty()
+    fn is_in_window(&self) -> bool {
+        self.admission.is_windowed
+            && self.calls.len() <= self.server.accepting.window.calls
+            && self.responder.unread_errors < MOST_UNREAD_ERRORS
     }
 
     fn is_idle(&self) -> bool {
-        self.queue.is_empty() && self.handler.is_idle() && !self.socket.is_sending()
-    }
-
-    /// Frees all else, so that others need not wait for the last handlers.
-    fn into_remains(self) -> (Socket, Handler) {
-        (self.socket, self.handler)
+        self.calls.len() == 0 && !self.socket.is_sending()
     }
 }

@@ -1,24 +1,21 @@
 //! Answers a repeated `at_most_once` call with the outcome of its first run.
 
 use std::collections::{HashMap, VecDeque};
-use std::future::ready;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hrpc_core::catalog::Route;
-use hrpc_core::dialect::{CallIds, Target};
-use hrpc_core::payload::Payload;
+use hrpc_core::dialect::{CallIds, Response, Target};
 use hrpc_core::security::AuthMethod;
 use hrpc_core::user::User;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::context::Origin;
-use super::running::{Work, caught, size};
-use super::shared::Shared;
+use super::size;
 use crate::alarm::{after, is_due};
 use crate::lock;
+use crate::server::context::Origin;
 
 /// About what an entry takes beside its texts and its outcome.
 const ENTRY_SIZE: usize = 768;
@@ -62,7 +59,7 @@ impl Key {
     }
 }
 
-pub(super) struct RetryCache {
+pub(in crate::server) struct RetryCache {
     capacity: usize,
     lifetime: Duration,
     state: Mutex<State>,
@@ -71,18 +68,18 @@ pub(super) struct RetryCache {
 #[derive(Default)]
 struct State {
     /// Calls that run or have ended. The bound on handlers covers the first kind.
-    calls: HashMap<Key, watch::Receiver<Option<Result<Payload>>>>,
-    ordinary: Shelf,
+    calls: HashMap<Key, watch::Receiver<Option<Result<Response>>>>,
+    ordinary: Entries,
     /// Repeats that ran because their first attempt had not come. It may yet, and bears no sign of being late,
     /// so these stay for their whole lifetime. They get half of the capacity.
-    overtakers: Shelf,
+    overtakers: Entries,
     /// When the last of the calls that were evicted had ended.
     forgotten_until: Option<Instant>,
 }
 
 /// Calls that have ended, oldest first.
 #[derive(Default)]
-struct Shelf {
+struct Entries {
     ended: VecDeque<Ended>,
     size: usize,
 }
@@ -94,48 +91,32 @@ struct Ended {
 }
 
 impl RetryCache {
-    pub(super) fn new(capacity: usize, lifetime: Duration) -> Arc<Self> {
+    pub(in crate::server) fn new(capacity: usize, lifetime: Duration) -> Arc<Self> {
         Arc::new(Self { capacity, lifetime, state: Mutex::default() })
     }
 
-    /// What to run in place of `work`. A repeat has an `age`: how long before it was sent its call began.
+    /// Looks a call up. A repeat has an `age`: how long before it was sent its call began.
     ///
     /// How long it has travelled since is not known, only that it was sent after its connection `opened`.
-    pub(super) fn once(
-        self: &Arc<Self>,
-        server: &Arc<Shared>,
-        key: Key,
-        opened: Instant,
-        age: Option<Duration>,
-        work: Work,
-    ) -> Work {
+    pub(super) fn begin(self: &Arc<Self>, key: Key, opened: Instant, age: Option<Duration>) -> Result<Attempt> {
         let mut state = lock(&self.state);
         self.evict(&mut state, Instant::now());
-        if let Some(mut first) = state.calls.get(&key).cloned() {
-            return Box::pin(async move {
-                let outcome = first.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
-                outcome.unwrap_or_else(|| Err(interrupted()))
-            });
+        if let Some(first) = state.calls.get(&key) {
+            return Ok(Attempt::Repeat(EarlierRun(first.clone())));
         }
         if let Some((age, forgotten_until)) = age.zip(state.forgotten_until)
             && opened.saturating_duration_since(forgotten_until) <= age
         {
             let message = "the server's `retry_cache` no longer knows whether this repeated call has run";
-            return Box::pin(ready(Err(Error::of(ErrorKind::Limit, message).with_may_have_run(true))));
+            return Err(Error::of(ErrorKind::Limit, message).with_may_have_run(true));
         }
         if age.is_some() && self.room_for_overtakers(&state) == 0 {
             let message = "the server's `retry_cache` is too full to run a repeat whose first attempt may yet arrive";
-            return Box::pin(ready(Err(Error::of(ErrorKind::Limit, message).with_may_have_run(true))));
+            return Err(Error::of(ErrorKind::Limit, message).with_may_have_run(true));
         }
         let (outcome, receiver) = watch::channel(None);
         state.calls.insert(key.clone(), receiver);
-        let mut first = FirstRun { cache: self.clone(), key: Some(key), is_repeat: age.is_some(), outcome };
-        let server = server.clone();
-        Box::pin(async move {
-            let outcome = caught(&server, work).await;
-            first.record(&outcome);
-            outcome
-        })
+        Ok(Attempt::First(FirstRun { cache: self.clone(), key: Some(key), is_repeat: age.is_some(), outcome }))
     }
 
     fn room_for_overtakers(&self, state: &State) -> usize {
@@ -144,14 +125,14 @@ impl RetryCache {
 
     fn evict(&self, state: &mut State, now: Instant) {
         let State { calls, ordinary, overtakers, forgotten_until } = state;
-        let mut trim = |shelf: &mut Shelf, capacity| {
-            while let Some(oldest) = shelf.ended.front()
-                && (shelf.size > capacity || is_due(after(oldest.at, self.lifetime), now))
+        let mut trim = |entries: &mut Entries, capacity| {
+            while let Some(oldest) = entries.ended.front()
+                && (entries.size > capacity || is_due(after(oldest.at, self.lifetime), now))
             {
                 calls.remove(&oldest.key);
-                shelf.size -= oldest.size;
+                entries.size -= oldest.size;
                 *forgotten_until = Some(oldest.at).max(*forgotten_until);
-                shelf.ended.pop_front();
+                entries.ended.pop_front();
             }
         };
         trim(overtakers, usize::MAX);
@@ -159,16 +140,31 @@ impl RetryCache {
     }
 }
 
+pub(super) enum Attempt {
+    First(FirstRun),
+    Repeat(EarlierRun),
+}
+
+/// The run of a call that has been repeated. It may still be going on.
+pub(super) struct EarlierRun(watch::Receiver<Option<Result<Response>>>);
+
+impl EarlierRun {
+    pub(super) async fn outcome(mut self) -> Result<Response> {
+        let outcome = self.0.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
+        outcome.unwrap_or_else(|| Err(interrupted()))
+    }
+}
+
 /// Records an outcome even if the call is dropped.
-struct FirstRun {
+pub(super) struct FirstRun {
     cache: Arc<RetryCache>,
     key: Option<Key>,
     is_repeat: bool,
-    outcome: watch::Sender<Option<Result<Payload>>>,
+    outcome: watch::Sender<Option<Result<Response>>>,
 }
 
 impl FirstRun {
-    fn record(&mut self, outcome: &Result<Payload>) {
+    pub(super) fn record(&mut self, outcome: &Result<Response>) {
         let Some(key) = self.key.take() else { return };
         // One large result must not evict everyone else's.
         let mut room = self.cache.capacity / 4;
@@ -178,7 +174,7 @@ impl FirstRun {
         let kept = match outcome {
             outcome if size(outcome) > room => Err(too_large(size(outcome))),
             // A copy has no spare capacity.
-            Ok(result) => Ok(result.detached()),
+            Ok(response) => Ok(Response { payload: response.payload.detached(), extras: response.extras.clone() }),
             Err(error) => Err(error.clone()),
         };
         let (size, now) = (key.size() + size(&kept), Instant::now());
@@ -188,9 +184,9 @@ impl FirstRun {
             state.calls.remove(&key);
             return;
         }
-        let shelf = if self.is_repeat { &mut state.overtakers } else { &mut state.ordinary };
-        shelf.size += size;
-        shelf.ended.push_back(Ended { key, at: now, size });
+        let entries = if self.is_repeat { &mut state.overtakers } else { &mut state.ordinary };
+        entries.size += size;
+        entries.ended.push_back(Ended { key, at: now, size });
         self.cache.evict(&mut state, now);
     }
 }

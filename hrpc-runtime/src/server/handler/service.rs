@@ -2,14 +2,17 @@
 
 use std::any::type_name;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hrpc_core::Result;
+use hrpc_core::dialect::RawTarget;
+use hrpc_core::payload::Payload;
 use hrpc_core::protocol::{Implements, Job, Protocol};
 use hrpc_core::reader::Reader;
 use hrpc_core::table::MethodId;
 
-use super::Context;
+use crate::raw::RawCall;
+use crate::server::context::{Context, Origin};
 
 /// An implementation of protocol `P`, ready to be served. `MathServer` is `Service<dyn Math>`.
 pub struct Service<P: ?Sized>(Source<P>);
@@ -39,10 +42,10 @@ impl<P: Protocol + ?Sized> Service<P> {
         Self(Source::PerConnection(Arc::new(move |context| P::erase(make(context)))))
     }
 
-    pub(super) fn into_served(self) -> Served {
+    pub(in crate::server) fn into_served(self) -> Served {
         match self.0 {
             Source::Shared(implementation) => Served::Shared(Arc::new(implementation)),
-            Source::PerConnection(make) => Served::PerConnection(Arc::new(move |context| Box::new(make(context)))),
+            Source::PerConnection(make) => Served::PerConnection(Arc::new(move |context| Arc::new(make(context)))),
         }
     }
 }
@@ -62,17 +65,55 @@ impl<P: ?Sized> fmt::Debug for Service<P> {
     }
 }
 
+/// All that a server serves.
+#[derive(Clone, Default)]
+pub(in crate::server) struct Services {
+    pub served: Vec<Served>,
+    pub raw: Option<Arc<dyn Fn(RawCall) -> Job + Send + Sync>>,
+}
+
+/// For each service that is made per connection, one connection's.
+pub(super) struct OwnServices(Box<[OnceLock<Arc<dyn Dispatch>>]>);
+
+impl Services {
+    pub(super) fn raw_job(&self, target: &RawTarget, payload: Payload) -> Option<Job> {
+        self.raw.as_ref().map(|raw| raw(RawCall::received(target.clone(), payload.into_bytes())))
+    }
+}
+
+impl OwnServices {
+    pub(super) fn new(services: &Services) -> Self {
+        Self(services.served.iter().map(|_| OnceLock::new()).collect())
+    }
+
+    /// The implementation of service `index` that serves the connection of `origin`.
+    #[inline]
+    pub(super) fn get<'a>(
+        &'a self,
+        services: &'a Services,
+        index: usize,
+        origin: &Arc<Origin>,
+    ) -> &'a Arc<dyn Dispatch> {
+        match &services.served[index] {
+            Served::Shared(service) => service,
+            Served::PerConnection(make) => {
+                self.0[index].get_or_init(|| make(&Context::of_call(origin.clone(), 0, None, None, None)))
+            }
+        }
+    }
+}
+
 /// A service of any protocol.
 #[derive(Clone)]
-pub(super) enum Served {
+pub(in crate::server) enum Served {
     Shared(Arc<dyn Dispatch>),
     PerConnection(Arc<MakeAny>),
 }
 
-type MakeAny = dyn Fn(&Context) -> Box<dyn Dispatch> + Send + Sync;
+type MakeAny = dyn Fn(&Context) -> Arc<dyn Dispatch> + Send + Sync;
 
 /// An implementation of any protocol.
-pub(super) trait Dispatch: Send + Sync {
+pub(in crate::server) trait Dispatch: Send + Sync {
     fn dispatch(&self, method: MethodId, arguments: &mut Reader) -> Result<Job>;
 }
 

@@ -2,28 +2,17 @@
 //!
 //! Every series is registered when the server binds, so nothing that a peer sends can add one.
 
-use std::sync::Arc;
-
 use hrpc_core::catalog::{Catalog, Entry};
 use hrpc_core::security::AuthMethod;
 use hrpc_core::{ErrorKind, class};
 use metrics::{Counter, Gauge, Histogram, Label, Unit};
 
-use super::ServerBuilder;
-use super::meters::{Event, Meters};
+use super::{Event, Metrics, Refusals};
 use crate::span::OTHER;
 
-impl ServerBuilder {
-    /// Reports Hadoop's metrics, labelled `server="name"`, to the recorder of the `metrics` crate that is installed
-    /// when the server binds.
-    pub fn metrics(mut self, name: impl Into<String>) -> Self {
-        let server = Label::new("server", name.into());
-        self.hooks.metrics = Some(Arc::new(move |catalog| {
-            let series = Series::register(&server, catalog);
-            Meters(Some(Box::new(move |event| series.note(event))))
-        }));
-        self
-    }
+pub(in crate::server) fn register(server: &str, catalog: &Catalog) -> Box<Metrics> {
+    let series = Series::register(&Label::new("server", server.to_owned()), catalog);
+    Box::new(move |event| series.note(event))
 }
 
 struct Series {
@@ -35,6 +24,7 @@ struct Series {
     authentication_failures: Counter,
     authorization_successes: Counter,
     authorization_failures: Counter,
+    refused_calls: Vec<Counter>,
     methods: Vec<Vec<MethodSeries>>,
     other_methods: MethodSeries,
 }
@@ -48,19 +38,24 @@ struct MethodSeries {
 impl Series {
     fn register(server: &Label, catalog: &Catalog) -> Self {
         let labels = [server.clone()];
+        let refused = |(cause, _)| {
+            counter("refused_calls", "Calls that the server refused.", &[server.clone(), Label::new("cause", cause)])
+        };
+        let refused_calls = Refusals::default().by_cause().into_iter().map(refused).collect();
         let (gauge, counter) = (|name, help| gauge(name, help, &labels), |name, help| counter(name, help, &labels));
         let of_entry = |Entry { table, .. }: &Entry| {
             table.methods.iter().map(|method| MethodSeries::register(server, &table.name, &method.name)).collect()
         };
         Self {
             open_connections: gauge("open_connections", "Connections that are open."),
-            queue_length: gauge("queue_length", "Calls that wait in the call queue."),
+            queue_length: gauge("queue_length", "Calls that wait to start."),
             received_bytes: counter("received_bytes", "Bytes read from connections."),
             sent_bytes: counter("sent_bytes", "Bytes written to connections."),
             authentication_successes: counter("authentication_successes", "Connections that proved their user."),
             authentication_failures: counter("authentication_failures", "Connections that failed to prove a user."),
             authorization_successes: counter("authorization_successes", "Connections that were admitted."),
             authorization_failures: counter("authorization_failures", "Connections and calls that a rule refused."),
+            refused_calls,
             methods: catalog.entries().iter().map(of_entry).collect(),
             other_methods: MethodSeries::register(server, OTHER, OTHER),
         }
@@ -82,6 +77,7 @@ impl Series {
                 self.sent_bytes.increment(sent);
             }
             Event::Queue { from, to } => self.queue_length.increment(to as f64 - from as f64),
+            Event::Refused(cause) => self.refused_calls[cause].increment(1),
             Event::Call { route, record, started } => {
                 let method = route.map_or(&self.other_methods, |route| &self.methods[route.entry][route.method]);
                 method.queue_time.record(record.time_queued());

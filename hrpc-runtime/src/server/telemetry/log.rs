@@ -20,7 +20,6 @@ struct Period {
 }
 
 impl Log {
-    /// A peer's text in `line` must be escaped already, as an `Error` does when it is displayed.
     pub(super) fn warn(&self, line: fmt::Arguments<'_>) {
         match self.admit(Instant::now()) {
             None => {}

@@ -14,7 +14,7 @@ use hrpc_core::{Result, listing};
 use super::service::Dispatch;
 
 /// It is served like any other, so that authentication, hooks and bounds hold for it too.
-pub(super) struct Listing(pub Arc<Catalog>);
+pub(in crate::server) struct Listing(pub Arc<Catalog>);
 
 impl Dispatch for Listing {
     fn dispatch(&self, _: MethodId, arguments: &mut Reader) -> Result<Job> {
