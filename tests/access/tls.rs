@@ -160,6 +160,9 @@ async fn a_scheme_that_promises_tls_is_never_dialled_in_the_clear() {
     }
     greet(&Client::builder().tls(trusting()).build(), url("https", &secure).into()).await.unwrap();
     greet(&Client::builder().connector(Tunnel).build(), url("https", &plain).into()).await.unwrap();
+
+    assert_fails(bank().bind("https://127.0.0.1:0").await, ErrorKind::Config, "the server has no `tls`");
+    bank().tls(serving("server")).bind("https://127.0.0.1:0").await.unwrap().shutdown().await;
 }
 
 #[tokio::test]

@@ -278,6 +278,14 @@ impl ServerBuilder {
         if address.is_stream() {
             self.settings.idle_timeout = Duration::MAX;
         }
+        #[cfg(feature = "tls")]
+        let has_tls = self.settings.tls.is_some();
+        #[cfg(not(feature = "tls"))]
+        let has_tls = false;
+        if address.needs_tls() && !has_tls {
+            let message = format!("cannot listen on {address}: its scheme promises TLS, but the server has no `tls`");
+            return Err(Error::of(ErrorKind::Config, message));
+        }
         let checked = Checked::new(self)?;
         let bound = transport::bind(&address, checked.builder.settings.binding).await;
         bound.and_then(|listener| checked.start(listener)).map_err(|error| cannot_listen(&address, error))
