@@ -126,6 +126,10 @@ impl<'a> Step<'a> {
         if let Self::LoadClass(class) = self { Some(class) } else { None }
     }
 
+    pub(super) fn new_object(self) -> Option<&'a str> {
+        if let Self::New(class) = self { Some(class) } else { None }
+    }
+
     /// The class, if this is a call of its `method`.
     pub(super) fn call_of(self, method: &str) -> Option<&'a str> {
         match self {
@@ -164,7 +168,9 @@ fn step<'a>(opcode: &'a Opcode<'a>) -> Option<Step<'a>> {
         Opcode::Anewarray(_) => Step::NewArray,
         Opcode::Getstatic(field) => Step::Get(member(field)),
         Opcode::Putstatic(field) => Step::Put(member(field)),
-        Opcode::Invokestatic(method) | Opcode::Invokeinterface(method, _) => Step::Call(member(method)),
+        Opcode::Invokestatic(method) | Opcode::Invokevirtual(method) | Opcode::Invokeinterface(method, _) => {
+            Step::Call(member(method))
+        }
         _ => return None,
     })
 }

@@ -8,7 +8,7 @@ use super::Protocol;
 use super::class::{Class, Method, dotted};
 use super::generated::{self, BLOCKING_INTERFACE, Generated, Service};
 use super::jars::Jars;
-use super::security::{self, Security};
+use super::security::{self, Registered, Security};
 use crate::facts::{self, Marks};
 
 const PROTOCOL_INFO: &str = "org/apache/hadoop/ipc/ProtocolInfo";
@@ -19,6 +19,7 @@ const READ_ONLY: &str = "org/apache/hadoop/hdfs/server/namenode/ha/ReadOnly";
 #[derive(Clone, PartialEq)]
 pub(super) struct Interface {
     class: String,
+    parents: Vec<String>,
     /// The classes of the services that it extends.
     services: Vec<String>,
     name: String,
@@ -54,7 +55,7 @@ pub(super) fn describe(
     protocol: &mut Protocol,
     file: &Generated,
     interfaces: &[Interface],
-    registered: &HashMap<String, Security>,
+    registered: &[Registered],
 ) -> Result<()> {
     let is_namesake = |it: &&Interface| {
         it.class.rsplit(['/', '$']).next().is_some_and(|last| protocol.service.starts_with(last.trim_end_matches("PB")))
@@ -65,7 +66,8 @@ pub(super) fn describe(
     for other in interfaces.iter().filter(|other| other.name != *name && other.services.len() == 1) {
         protocol.notes.push(format!("{} is stored as {name}, and is also {}", protocol.full_service, other.name));
     }
-    let security = interface.security.clone().or(registered.get(&interface.class).cloned().unwrap_or_default());
+    let registered = registered.iter().filter(|it| it.holds_for(&interface.class, &interface.parents));
+    let security = registered.map(|it| it.security.clone()).fold(interface.security.clone(), Security::or);
     protocol.interface = Some(interface.class.clone());
     protocol.facts = facts::Protocol {
         name: Some(name.clone()),
@@ -110,6 +112,7 @@ impl Interface {
         let version = info.as_ref().and_then(|info| info.long("protocolVersion")).filter(|&version| version != -1);
         Some(Self {
             class: name.to_owned(),
+            parents,
             services,
             name: info.and_then(|info| info.string("protocolName")).unwrap_or_else(|| dotted(name)),
             version: version.or_else(|| class.long_constant("versionID")),

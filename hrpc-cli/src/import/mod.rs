@@ -78,7 +78,7 @@ pub(crate) fn pool(paths: &[PathBuf], words: &[&str]) -> Result<DescriptorPool> 
 fn find_protocols(jars: &mut Jars) -> Result<Vec<Protocol>> {
     let services = generated::services(jars)?;
     let interfaces = hadoop::interfaces(jars, &services)?;
-    let registered = security::registered(jars)?;
+    let registered = security::Registered::all(jars)?;
     let mut protocols = Vec::new();
     for service in &services {
         let Some(file) = Generated::read(jars, &service.outer)? else { continue };
@@ -129,7 +129,8 @@ fn assemble<'a>(jars: &mut Jars, protocols: &'a [Protocol], picked: &[&Protocol]
     let neighbours = jars.beside(classes);
     for outer in generated::outer_classes(&neighbours) {
         // Jars also keep old copies of files, for another protobuf library than their protocols use.
-        let is_wanted = |file: &Generated| runtimes.contains(&file.runtime) && !set::is_well_known(file.proto.name());
+        let is_wanted =
+            |file: &Generated| runtimes.contains(&file.runtime) && set::well_known(file.proto.name()).is_none();
         let Some(file) = Generated::read(jars, outer)?.filter(is_wanted) else { continue };
         if protocols.iter().all(|protocol| protocol.outer != outer)
             && let Err(why) = set.add(jars, outer)?

@@ -1,6 +1,6 @@
 //! A Hadoop protocol's principal keys and token kind. HDFS has them in annotations, and YARN in code.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use hrpc::Result;
 
@@ -17,6 +17,14 @@ pub(super) struct Security {
     pub client_principal_key: Option<String>,
     /// The class that picks a token for the protocol.
     pub selector: Option<String>,
+}
+
+/// What a class of the jars says of one interface.
+pub(super) struct Registered {
+    interface: String,
+    /// Whether it also holds for the interfaces that extend that one.
+    is_inherited: bool,
+    pub security: Security,
 }
 
 impl Security {
@@ -48,27 +56,32 @@ impl Security {
     }
 }
 
-/// What the registered `SecurityInfo` classes say, by interface.
-///
-/// Each of their two methods compares its argument with one interface, and makes one object. Any other shape is
-/// passed over, since its meaning cannot be told without running it.
-pub(super) fn registered(jars: &mut Jars) -> Result<HashMap<String, Security>> {
-    let mut found = HashMap::<String, Security>::new();
-    for provider in jars.security_infos()? {
-        for method in ["getKerberosInfo", "getTokenInfo"] {
-            let read = jars.read(&provider, |class| {
-                let steps = class.steps(method);
-                let made =
-                    steps.iter().filter_map(|step| if let Step::New(class) = step { Some(*class) } else { None });
-                only(steps.iter().filter_map(|step| step.class())).zip(only(made))
-            })?;
-            let Some((interface, info)) = read else { continue };
-            let security = jars.read(&info, |info| Some(Security::implemented(info)))?.unwrap_or_default();
-            let known = found.remove(&interface).unwrap_or_default();
-            found.insert(interface, known.or(security));
+impl Registered {
+    /// What the registered `SecurityInfo` classes say.
+    ///
+    /// Each of their two methods compares its argument with one interface, and makes one object. Any other shape is
+    /// passed over, since its meaning cannot be told without running it.
+    pub(super) fn all(jars: &mut Jars) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for provider in jars.security_infos()? {
+            for method in ["getKerberosInfo", "getTokenInfo"] {
+                let read = jars.read(&provider, |class| {
+                    let steps = class.steps(method);
+                    let made = only(steps.iter().filter_map(|step| step.new_object()))?;
+                    let is_inherited = steps.iter().any(|step| step.call_of("isAssignableFrom").is_some());
+                    Some((only(steps.iter().filter_map(|step| step.class()))?, is_inherited, made))
+                })?;
+                let Some((interface, is_inherited, made)) = read else { continue };
+                let security = jars.read(&made, |info| Some(Security::implemented(info)))?.unwrap_or_default();
+                all.push(Self { interface, is_inherited, security });
+            }
         }
+        Ok(all)
     }
-    Ok(found)
+
+    pub(super) fn holds_for(&self, interface: &str, parents: &[String]) -> bool {
+        self.interface == interface || (self.is_inherited && parents.contains(&self.interface))
+    }
 }
 
 /// The text of the one `Text` constant that `selector` reads, which is what it compares tokens with.

@@ -60,7 +60,10 @@ impl<'a> Set<'a> {
         // Java finds an import by its class. Its name may be shared by other files, or differ from the file's own.
         let mut imports = Vec::new();
         for (name, class) in file.proto.dependency.iter().zip(&file.imports) {
-            let added = if is_well_known(name) { self.add_well_known(name) } else { self.add(jars, class)? };
+            let added = match well_known(name) {
+                Some(name) => self.add_well_known(name),
+                None => self.add(jars, class)?,
+            };
             let Ok(name) = added else { return Ok(added) };
             imports.push(Value::String(name));
         }
@@ -132,8 +135,9 @@ impl<'a> Set<'a> {
     }
 }
 
-pub(super) fn is_well_known(name: &str) -> bool {
-    name.starts_with("google/protobuf/")
+/// The usual name of one of protobuf's own files. HBase imports them from under its own folder.
+pub(super) fn well_known(name: &str) -> Option<&str> {
+    Some(name.trim_start_matches("org/apache/hbase/thirdparty/")).filter(|name| name.starts_with("google/protobuf/"))
 }
 
 /// The messages of a repeated field.

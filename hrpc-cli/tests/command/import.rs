@@ -235,7 +235,10 @@ async fn files_and_names_that_clash_are_told_apart_or_left_out() {
 async fn protobufs_own_files_need_no_jar() {
     let folder = TempDir::new().unwrap();
     let classes = hbase("a/Protos", "Row", |proto| {
-        proto.dependency = vec!["google/protobuf/any.proto".into(), "google/protobuf/timestamp.proto".into()];
+        proto.dependency = vec![
+            "org/apache/hbase/thirdparty/google/protobuf/any.proto".into(),
+            "google/protobuf/timestamp.proto".into(),
+        ];
         let fields = [(Optional, "any", ".google.protobuf.Any"), (Optional, "time", ".google.protobuf.Timestamp")];
         proto.message_type = vec![message("Row", &fields)];
     });
