@@ -37,7 +37,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `anyhow` | `anyhow::Error` as a method's error |
-//! | `hadoop-conf` | A client set up from `core-site.xml` and `hdfs-site.xml` |
+//! | `hadoop-conf` | A client set up from the site files of HDFS, YARN and HBase |
 //! | `kerberos` | Kerberos, and `tokens`. Building it takes the system's GSSAPI headers and libclang |
 //! | `metrics` | Hadoop's metrics, through the `metrics` facade |
 //! | `tls` | TLS, by rustls. Building it takes a C compiler |
@@ -64,7 +64,7 @@ pub use hrpc_runtime::client::{
     AlignmentContext, CallOptions, Client, ClientBuilder, FailedAttempt, Proxy, Relocation, RetryPolicy, parallel,
 };
 #[cfg(feature = "hadoop-conf")]
-pub use hrpc_runtime::hadoop_conf::HadoopConf;
+pub use hrpc_runtime::hadoop_conf::{HadoopConf, YarnService};
 pub use hrpc_runtime::raw::RawCall;
 pub use hrpc_runtime::server::{Context, Server, ServerBuilder, Service};
 pub use hrpc_runtime::transport::{Address, Members};
@@ -108,7 +108,7 @@ pub mod security {
     #[cfg(feature = "tokens")]
     pub use hrpc_core::security::{
         NameRules,
-        token::{SecretManager, Token, Tokens},
+        token::{SecretManager, SharedToken, Token, Tokens},
     };
     #[cfg(feature = "tokens")]
     pub use hrpc_runtime::delegation::DelegationTokens;

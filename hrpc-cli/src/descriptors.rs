@@ -12,10 +12,8 @@ use crate::{facts, import};
 /// A method, with what is known of its protocol.
 pub(crate) struct Found {
     pub method: MethodDescriptor,
-    /// The name to send.
-    pub protocol: String,
-    /// Empty if the descriptors do not say, or the user has named another protocol.
-    pub facts: facts::Protocol,
+    /// Has the name to send, and what the descriptors say if they know the protocol by that name.
+    pub protocol: facts::Protocol,
 }
 
 impl Source {
@@ -71,7 +69,8 @@ pub(crate) fn find(pool: &DescriptorPool, service: Option<&str>, protocol: &str,
         ([method], _) => {
             let facts = facts_of(method.parent_service());
             let facts = if is_named { facts } else { facts::Protocol { dialect: facts.dialect, ..Default::default() } };
-            Ok(Found { method: method.clone(), protocol: facts.name.clone().unwrap_or(protocol.to_owned()), facts })
+            let name = facts.name.or_else(|| Some(protocol.to_owned()));
+            Ok(Found { method: method.clone(), protocol: facts::Protocol { name, ..facts } })
         }
         ([], None) => Err(usage(format_args!("no service in the descriptors has a method {name}"))),
         ([], Some(service)) => {

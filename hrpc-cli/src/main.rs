@@ -2,6 +2,7 @@
 
 mod browse;
 mod call;
+mod cluster;
 mod descriptors;
 mod dialect;
 mod facts;

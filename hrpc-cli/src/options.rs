@@ -134,8 +134,9 @@ pub(crate) struct Call {
     /// The protobuf service, if several in the descriptors have the method
     #[arg(long, value_name = "NAME", requires = "Source")]
     pub service: Option<String>,
-    /// Take the NameNodes and the security settings from a Hadoop site folder. ADDRESS may then be a nameservice
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with_all = ["credentials", "tls_ca"])]
+    /// Take the servers and the security settings from a site folder. ADDRESS may then be a nameservice, yarn or hbase
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(conflicts_with_all = ["kerberos", "protection", "allow_simple", "tls_ca"])]
     pub hadoop_conf: Option<PathBuf>,
     #[command(flatten)]
     pub caller: Caller,

@@ -5,6 +5,7 @@ mod client;
 mod hbase;
 mod reading;
 mod security;
+mod yarn;
 
 use cases::Case;
 use hrpc::{ErrorKind, HadoopConf};

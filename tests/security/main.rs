@@ -9,6 +9,7 @@ mod impostors;
 mod names;
 mod recorded;
 mod secrets;
+mod shared_token;
 mod tampering;
 #[path = "../support/tap.rs"]
 mod tap;

@@ -14,12 +14,12 @@ use hrpc::{ErrorKind, Result};
 use serde_json::Value;
 pub(crate) use writable::ClassLayout;
 
-use crate::descriptors;
 use crate::dialect::DialectName;
 use crate::failure::usage;
 use crate::list::{self, Found, Protocol};
-use crate::options::{CALL_TIMEOUT, Call};
-use crate::target::{self, Method, Target};
+use crate::options::Call;
+use crate::target::{Method, Target};
+use crate::{descriptors, facts};
 
 /// The values of one call, under one engine.
 trait Codec: Send + Sync + 'static {
@@ -36,7 +36,7 @@ pub(crate) async fn run(call: &Call) -> Result<Value> {
     if call.source.is_given() {
         return run_protobuf(call, &words).await;
     }
-    let target = target(call)?;
+    let target = Target::of_call(call, &facts::Protocol::default())?;
     let found = match call.dialect {
         None | Some(DialectName::Native) => list::find(&target).await?,
         Some(dialect) => Found::Java(dialect),
@@ -79,21 +79,14 @@ async fn run_protobuf(call: &Call, words: &[String]) -> Result<Value> {
     let service = call.service.as_deref();
     let found = descriptors::find(&call.source.read(&[service.unwrap_or(protocol)])?, service, protocol, method)?;
     let codec = protobuf::Messages::new(&found.method, words)?;
-    let dialect = match (call.dialect, &found.facts.dialect) {
+    let dialect = match (call.dialect, &found.protocol.dialect) {
         (Some(dialect), _) => dialect,
         (None, None) => DialectName::V9,
         (None, Some(name)) => DialectName::from_str(name, false)
             .map_err(|_| usage(format_args!("{protocol} has the dialect {name}, which this hrpc does not know")))?,
     };
-    send(&target(call)?, call, &found.protocol, dialect, None, codec).await
-}
-
-fn target(call: &Call) -> Result<Target> {
-    let target = match &call.hadoop_conf {
-        Some(dir) => Target::in_cluster(dir, &call.address, target::deadline(&call.connection, CALL_TIMEOUT)?)?,
-        None => Target::new(&call.address, &call.connection, CALL_TIMEOUT)?,
-    };
-    target.calling_as(&call.caller)
+    let protocol = facts::Protocol { dialect: Some(dialect.to_string()), ..found.protocol };
+    send(&Target::of_call(call, &protocol)?, call, protocol.name(), dialect, None, codec).await
 }
 
 async fn send<C: Codec>(

@@ -1,6 +1,7 @@
 //! The command as a process, against servers of our own. `cargo interop command` runs it against Java.
 
 mod call;
+mod cluster;
 mod import;
 mod jar;
 mod list;

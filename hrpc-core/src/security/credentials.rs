@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Protection;
 use super::mechanism::Initiator;
 #[cfg(feature = "tokens")]
-use super::{NameRules, digest::TokenChoice, token::Token, token::Tokens};
+use super::{NameRules, digest::TokenChoice, token::SharedToken, token::Token, token::Tokens};
 
 /// What a client proves its identity with, and what it demands of the server.
 ///
@@ -38,6 +38,13 @@ impl Credentials {
     #[cfg(feature = "tokens")]
     #[must_use]
     pub fn token(self, token: Token) -> Self {
+        self.shared_token(SharedToken::new(token))
+    }
+
+    /// As [`token`](Self::token), with whichever token `token` holds when a connection is opened.
+    #[cfg(feature = "tokens")]
+    #[must_use]
+    pub fn shared_token(self, token: SharedToken) -> Self {
         self.with(TokenChoice::Always(token))
     }
 

@@ -9,6 +9,7 @@ mod security;
 mod site_file;
 mod value;
 mod variables;
+mod yarn;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -17,6 +18,9 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use hrpc_core::error::{Error, ErrorKind, Result};
+#[cfg(feature = "tokens")]
+use hrpc_core::security::token::Token;
+pub use yarn::YarnService;
 
 const SITE_FILES: [&str; 2] = ["core-site.xml", "hdfs-site.xml"];
 
@@ -24,7 +28,7 @@ const SITE_FILES: [&str; 2] = ["core-site.xml", "hdfs-site.xml"];
 const RENAMED: [(&str, &str); 2] =
     [("fs.default.name", "fs.defaultFS"), ("dfs.federation.nameservices", "dfs.nameservices")];
 
-/// A cluster's settings, from its `core-site.xml` and `hdfs-site.xml`.
+/// A cluster's settings, from its `core-site.xml`, `hdfs-site.xml` and `yarn-site.xml`.
 ///
 /// Hadoop's own defaults are in its jars, so a key that no file sets reads as `None`. Every error is of kind
 /// [`ErrorKind::Config`], and names the file and line at fault.
@@ -35,6 +39,10 @@ pub struct HadoopConf {
     files: Vec<PathBuf>,
     /// Why `hbase-site.xml` could not be read. Only those who ask for HBase are told.
     hbase_failure: Option<Error>,
+    /// The keys of `yarn-site.xml` that are not YARN's own, or why it could not be read. Both are only for its clients.
+    yarn_only: Result<HashMap<String, Setting>>,
+    #[cfg(feature = "tokens")]
+    added_tokens: Vec<Token>,
     /// As it was when the files were read, so that all answers agree with each other.
     env: HashMap<String, String>,
 }
@@ -63,7 +71,11 @@ impl HadoopConf {
         let Some(home) = folder("HADOOP_HOME").or_else(|| folder("HADOOP_PREFIX")) else { return Ok(Self::empty()) };
         let dir = home.join(if home.join("conf/hadoop-env.sh").exists() { "conf" } else { "etc/hadoop" });
         // The variable is often set only for Hadoop's native libraries.
-        if SITE_FILES.iter().all(|name| dir.join(name).try_exists().is_ok_and(|exists| !exists)) {
+        if SITE_FILES
+            .iter()
+            .chain([&yarn::SITE_FILE])
+            .all(|name| dir.join(name).try_exists().is_ok_and(|exists| !exists))
+        {
             return Ok(Self::empty());
         }
         Self::from_dir(dir).map_err(|error| error.context("HADOOP_HOME"))
@@ -71,7 +83,7 @@ impl HadoopConf {
 
     /// Reads `core-site.xml` and then `hdfs-site.xml` in `dir`. One of the two may be missing.
     ///
-    /// It also reads an `hbase-site.xml`, apart from the keys that would change a client of Hadoop.
+    /// It also reads a `yarn-site.xml` and an `hbase-site.xml`. Neither changes a client of HDFS.
     pub fn from_dir(dir: impl AsRef<Path>) -> Result<Self> {
         Self::empty().with_dir(dir.as_ref())
     }
@@ -80,17 +92,21 @@ impl HadoopConf {
         // A file that may be there, but cannot be seen, is reported by the attempt to read it.
         let present = |name| Some(dir.join(name)).filter(|file| file.try_exists().unwrap_or(true));
         let (files, hbase) = (Vec::from_iter(SITE_FILES.into_iter().filter_map(present)), present(hbase::SITE_FILE));
-        if files.is_empty() && hbase.is_none() {
+        let yarn = present(yarn::SITE_FILE);
+        if files.is_empty() && yarn.is_none() && hbase.is_none() {
             return Err(invalid(format_args!("found no {} in {}", SITE_FILES.join(" or "), dir.display())));
         }
         self = files.into_iter().try_fold(self, Self::with_file)?;
+        if let Some(file) = yarn {
+            self.read_yarn_site(&file);
+        }
         if let Some(file) = hbase {
             self.hbase_failure = self.read(&file, hbase::is_own_key).err();
         }
         Ok(self)
     }
 
-    /// Reads one more file, such as `yarn-site.xml`. Its values replace earlier ones that are not `final`.
+    /// Reads one more file, such as `mapred-site.xml`. Its values replace earlier ones that are not `final`.
     pub fn with_file(mut self, file: impl AsRef<Path>) -> Result<Self> {
         self.read(file.as_ref(), |_| true).map(|()| self)
     }
@@ -99,6 +115,9 @@ impl HadoopConf {
         for property in site_file::read(file)?.into_iter().filter(|property| is_wanted(&property.name)) {
             let key = current_name(&property.name).to_owned();
             if let Some(value) = property.value.filter(|_| !self.finals.contains(&key)) {
+                if let Ok(yarn_only) = &mut self.yarn_only {
+                    yarn_only.remove(&key);
+                }
                 self.settings.insert(key.clone(), Setting { value, place: property.place });
             }
             if property.is_final {
@@ -137,7 +156,16 @@ impl HadoopConf {
     fn empty() -> Self {
         let as_text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let env = env::vars_os().map(|(name, value)| (as_text(name), as_text(value))).collect();
-        Self { settings: HashMap::new(), finals: HashSet::new(), files: Vec::new(), hbase_failure: None, env }
+        Self {
+            settings: HashMap::new(),
+            finals: HashSet::new(),
+            files: Vec::new(),
+            hbase_failure: None,
+            yarn_only: Ok(HashMap::new()),
+            #[cfg(feature = "tokens")]
+            added_tokens: Vec::new(),
+            env,
+        }
     }
 
     /// Gives the value of `key` to `parse`, and adds the key and its place to any complaint.

@@ -70,11 +70,19 @@ impl HadoopConf {
 
     /// What to show to a NameNode, if anything. As in Hadoop, a token is shown even when security is off.
     pub(super) fn namenode_credentials(&self, nameservice: Option<&str>) -> Result<Option<Credentials>> {
-        let with_tokens = self.with_tokens(nameservice)?;
+        self.with_ticket_if_secure(self.namenode_tokens(nameservice)?, "dfs.namenode.kerberos.principal")
+    }
+
+    /// Adds a ticket for the server whose principal is in `key`.
+    pub(super) fn with_ticket_if_secure(
+        &self,
+        with_tokens: Option<Credentials>,
+        key: &str,
+    ) -> Result<Option<Credentials>> {
         if !self.is_secure()? {
             return Ok(with_tokens);
         }
-        match self.with_ticket(with_tokens.clone().map_or_else(|| self.credentials(), Ok)?)? {
+        match self.with_ticket(with_tokens.clone().map_or_else(|| self.credentials(), Ok)?, key)? {
             Ok(credentials) => Ok(Some(credentials)),
             // A token needs neither a principal nor GSSAPI.
             Err(lack) => with_tokens.map(Some).ok_or(lack),
@@ -82,7 +90,7 @@ impl HadoopConf {
     }
 
     #[cfg(feature = "tokens")]
-    fn with_tokens(&self, nameservice: Option<&str>) -> Result<Option<Credentials>> {
+    fn namenode_tokens(&self, nameservice: Option<&str>) -> Result<Option<Credentials>> {
         const KIND: &str = "HDFS_DELEGATION_TOKEN";
         let tokens = self.tokens()?;
         if let Some(token) = nameservice.and_then(|name| tokens.find(KIND, &format!("ha-hdfs:{name}"))) {
@@ -95,11 +103,19 @@ impl HadoopConf {
     }
 
     #[cfg(not(feature = "tokens"))]
-    fn with_tokens(&self, _: Option<&str>) -> Result<Option<Credentials>> {
+    fn namenode_tokens(&self, _: Option<&str>) -> Result<Option<Credentials>> {
         Ok(None)
     }
 
-    /// Those of the environment, and those that the settings add.
+    /// Adds `tokens` to those that the environment and the settings give, in place of any for the same service.
+    #[cfg(feature = "tokens")]
+    #[must_use]
+    pub fn with_tokens(mut self, tokens: Tokens) -> Self {
+        self.added_tokens.extend(tokens.iter().cloned());
+        self
+    }
+
+    /// Those of the environment, and those that the settings and the program add.
     #[cfg(feature = "tokens")]
     pub(super) fn tokens(&self) -> Result<Tokens> {
         const FILES: &str = "hadoop.token.files";
@@ -112,28 +128,28 @@ impl HadoopConf {
         for text in self.get_list(TEXTS)? {
             tokens.insert(Token::from_url_string(&text).map_err(|error| self.blame(TEXTS, error))?);
         }
+        self.added_tokens.iter().for_each(|token| tokens.insert(token.clone()));
         Ok(tokens)
     }
 
     /// The outer error is a broken setting. The inner one says why Kerberos cannot be used.
     #[cfg(feature = "kerberos")]
-    fn with_ticket(&self, credentials: Credentials) -> Result<Result<Credentials>> {
-        const PRINCIPAL: &str = "dfs.namenode.kerberos.principal";
-        let pattern_key = format!("{PRINCIPAL}.pattern");
+    fn with_ticket(&self, credentials: Credentials, key: &str) -> Result<Result<Credentials>> {
+        let pattern_key = format!("{key}.pattern");
         let pattern = self.parse(&pattern_key, |text| {
             if text.contains(['?', '[', '{', '\\']) {
                 return Err(format!("{text:?} has a wildcard other than *"));
             }
             Ok(text.to_owned())
         })?;
-        let principal = [pattern, self.get(PRINCIPAL)?].into_iter().flatten().find(|text| !text.is_empty());
+        let principal = [pattern, self.get(key)?].into_iter().flatten().find(|text| !text.is_empty());
         Ok(principal
             .map(|principal| credentials.configured_kerberos(principal, pattern_key))
-            .ok_or_else(|| self.blame(PRINCIPAL, "it is empty")))
+            .ok_or_else(|| self.blame(key, "it is empty")))
     }
 
     #[cfg(not(feature = "kerberos"))]
-    fn with_ticket(&self, _: Credentials) -> Result<Result<Credentials>> {
+    fn with_ticket(&self, _: Credentials, _: &str) -> Result<Result<Credentials>> {
         Ok(Err(self.blame(AUTHENTICATION, LACKS_KERBEROS)))
     }
 }

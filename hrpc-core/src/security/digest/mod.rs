@@ -15,7 +15,7 @@ use self::directives::{Directives, quoted};
 use self::layer::{CLIENT, DigestLayer, SERVER};
 use super::mechanism::{Acceptor, BUFFER, Established, Initiator, Mechanism, ServerName, Step, Terms};
 use super::message::Offer;
-use super::token::{SecretManager, Token, Tokens, invalid_token};
+use super::token::{SecretManager, SharedToken, Token, Tokens, invalid_token};
 use super::{AuthMethod, Protection, unauthorized};
 use crate::user::User;
 use crate::{Error, Result, class};
@@ -30,7 +30,7 @@ const LONGEST_RESPONSE: usize = 4096;
 /// Which token a client presents.
 #[derive(Debug)]
 pub(super) enum TokenChoice {
-    Always(Token),
+    Always(SharedToken),
     ByAddress(String, Tokens),
 }
 
@@ -41,7 +41,7 @@ impl Initiator for TokenChoice {
 
     fn start(&self, terms: Terms, server: &ServerName, _: &Offer) -> Result<Box<dyn Mechanism>> {
         let token = match self {
-            Self::Always(token) => token,
+            Self::Always(token) => token.get(),
             Self::ByAddress(kind, tokens) => {
                 let by_name =
                     server.address.map(|address| format!("{}:{}", server.host.to_lowercase(), address.port()));
@@ -49,10 +49,10 @@ impl Initiator for TokenChoice {
                 services.splice(..0, server.introduction.cluster_id.clone());
                 services.dedup();
                 let missing = || unauthorized(format_args!("no {kind} token is for {}", super::listed(&services)));
-                services.iter().find_map(|service| tokens.find(kind, service)).ok_or_else(missing)?
+                services.iter().find_map(|service| tokens.find(kind, service)).ok_or_else(missing)?.clone()
             }
         };
-        Ok(Box::new(Client { terms, token: token.clone(), cnonce: nonce()?, sent: None }))
+        Ok(Box::new(Client { terms, token, cnonce: nonce()?, sent: None }))
     }
 
     fn needs_introduction(&self) -> bool {

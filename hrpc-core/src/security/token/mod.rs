@@ -3,6 +3,7 @@
 #[expect(clippy::exhaustive_structs, reason = "internal")]
 mod delegation;
 mod file;
+mod shared;
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use bytes::Bytes;
 pub use delegation::Delegation;
 pub use file::Tokens;
+pub use shared::SharedToken;
 use subtle::ConstantTimeEq;
 
 use super::NameRules;
