@@ -15,7 +15,7 @@ use crate::options::{CALL_TIMEOUT, Call, Caller, Connection};
 use crate::{cluster, facts};
 
 /// A value takes about 70 bytes as JSON in memory, so the library's default would stop at a million of them.
-const MAX_EXPANSION: usize = 256 << 20;
+const BASE_EXPANSION: usize = 256 << 20;
 
 pub(crate) struct Target {
     pub address: Address,
@@ -113,7 +113,7 @@ pub(crate) fn address(text: &str) -> Result<Address> {
 
 /// `--timeout` is the only limit on time.
 fn with_our_limits(builder: ClientBuilder) -> ClientBuilder {
-    builder.timeout(Duration::MAX).connect_timeout(Duration::MAX).max_expansion(MAX_EXPANSION)
+    builder.timeout(Duration::MAX).connect_timeout(Duration::MAX).base_expansion(BASE_EXPANSION)
 }
 
 fn credentials(caller: &Caller, tokens: Option<Tokens>) -> Result<Option<Credentials>> {
