@@ -6,6 +6,7 @@ mod failover;
 mod hostile;
 mod ids;
 mod listing;
+mod observers;
 mod peer;
 mod protocols;
 mod raw;

@@ -23,6 +23,9 @@ pub struct StateId {
 }
 
 impl StateId {
+    #[doc(hidden)]
+    pub const NONE: Self = Self { id: None, federated: None };
+
     /// The state of a NameNode whose last transaction is `id`.
     pub fn new(id: i64) -> Self {
         Self { id: Some(id), federated: None }

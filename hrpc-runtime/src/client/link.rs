@@ -1,5 +1,6 @@
 //! A socket and the codec that speaks on it.
 
+use std::io;
 use std::task::{Context, Poll, ready};
 
 use hrpc_core::dialect::{ClientCodec, ClientEvent, stranger};
@@ -43,8 +44,11 @@ impl Link {
             Ok(false) => Error::of(ErrorKind::Disconnected, "the server hung up"),
             Err(error) => error,
         };
+        // A server that stopped answering did not hang up.
+        let cause = std::error::Error::source(&ending).and_then(|cause| cause.downcast_ref::<io::Error>());
+        let timed_out = cause.is_some_and(|cause| cause.kind() == io::ErrorKind::TimedOut);
         Poll::Ready(Err(match self.codec.explain_eof() {
-            Some(hint) if ending.kind() == ErrorKind::Disconnected => {
+            Some(hint) if ending.kind() == ErrorKind::Disconnected && !timed_out => {
                 Error::of(ErrorKind::Disconnected, format_args!("{ending}: {hint}"))
             }
             _ => ending,

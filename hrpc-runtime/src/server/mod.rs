@@ -12,6 +12,7 @@ mod scheduler;
 mod self_calls;
 mod settings;
 mod start;
+mod state_id;
 mod stop;
 mod telemetry;
 

@@ -72,6 +72,7 @@ impl Members {
     /// sent to it, and then its connection closes.
     ///
     /// While the set is empty, calls wait for a member until their deadlines.
+    #[expect(clippy::mutable_key_type, reason = "what changes inside an address is no part of its hash")]
     pub fn set(&self, servers: impl IntoIterator<Item = impl Into<Address>>) {
         let mut servers: Vec<Address> = servers.into_iter().map(Into::into).collect();
         let mut seen = HashSet::new();

@@ -271,7 +271,10 @@ impl Connection {
         let serial = self.last_serial;
         let bytes = payload.len() + extras.as_ref().map_or(0, |extras| extras.size());
         let deadline = timeout.and_then(|timeout| after(self.now, timeout));
+        let seen = || extras.as_ref().map(|extras| extras.state.clone()).unwrap_or_default();
+        let seen = self.dispatcher.carries_state_id.then(seen);
         let context = context::Context::of_call(self.dispatcher.origin.clone(), serial, deadline, header.ids, extras);
+        let context = seen.into_iter().fold(context, context::Context::with_state_id);
         let trace = self.server.telemetry.wants_traces().then(|| {
             let subject = target.as_ref().map_or(Subject::Unknown, |target| Subject::of(target, None));
             self.server.telemetry.trace(subject, context.clone(), payload.len())

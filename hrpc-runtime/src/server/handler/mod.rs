@@ -61,6 +61,7 @@ pub(super) struct Dispatcher {
     own_services: Arc<OwnServices>,
     format: Format,
     retry_cache: dialect::RetryCache,
+    pub carries_state_id: bool,
     opened: Instant,
 }
 
@@ -134,6 +135,7 @@ impl Dispatcher {
             own_services: Arc::new(OwnServices::new(&handler.services)),
             format: Format { objects: dialect.rules().objects(), limits },
             retry_cache: dialect.rules().retry_cache(),
+            carries_state_id: dialect.rules().carries_state_id(),
             opened: Instant::now(),
             handler,
         })
@@ -245,7 +247,9 @@ impl Dispatcher {
             }
             Job::Blocking(method) => Box::pin(self.invoke_on_thread(header, method, ticket)).await,
         };
-        result.map(Response::from)
+        let extras =
+            self.carries_state_id.then(Context::current).flatten().and_then(|context| context.take_reply_extras());
+        result.map(|payload| Response { extras, payload })
     }
 
     async fn invoke_on_thread(
