@@ -15,6 +15,8 @@ pub struct Catalog {
     entries: Vec<Entry>,
     /// Whether the server takes the calls that it has no method for.
     pub takes_raw: bool,
+    /// Whether a caller may speak JSON to a protocol of any serde engine.
+    pub takes_json: bool,
 }
 
 /// A protocol that can be called.
@@ -44,7 +46,7 @@ pub type Routes = SmallVec<[Route; 1]>;
 impl Catalog {
     /// A catalog of the services' protocols in order, and then of their ancestors.
     pub fn new(services: &[Arc<Table>], takes_raw: bool) -> Result<Self> {
-        let mut catalog = Self { entries: Vec::new(), takes_raw };
+        let mut catalog = Self { entries: Vec::new(), takes_raw, takes_json: false };
         for (service, table) in services.iter().enumerate() {
             table.check()?;
             if catalog.has(table) {
@@ -113,7 +115,9 @@ impl Catalog {
     }
 
     fn named(&self, engine: EngineKind, name: &str) -> impl Iterator<Item = usize> {
-        let matches = move |entry: &Entry| entry.table.engine == engine && entry.table.name == name;
+        let takes_any = self.takes_json && engine == EngineKind::Json;
+        let speaks = move |served: EngineKind| served == engine || (takes_any && served.is_serde());
+        let matches = move |entry: &Entry| speaks(entry.table.engine) && entry.table.name == name;
         self.entries.iter().enumerate().filter(move |(_, entry)| matches(entry)).map(|(index, _)| index)
     }
 

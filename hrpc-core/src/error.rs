@@ -92,6 +92,8 @@ struct Inner {
     remote: Option<RemoteError>,
     /// The encoded fields of a derived exception.
     detail: Option<Bytes>,
+    /// The same fields for a caller that speaks JSON. Whoever makes an error does not know who will get it.
+    json_detail: Option<Bytes>,
     mismatch: Option<VersionMismatch>,
     /// Set if the server does not hold the region that the call is for.
     elsewhere: Option<Elsewhere>,
@@ -188,6 +190,7 @@ impl Error {
             message: message.to_string(),
             remote: None,
             detail: None,
+            json_detail: None,
             mismatch: None,
             elsewhere: None,
             do_not_retry: false,
@@ -246,6 +249,15 @@ impl Error {
 
     pub fn with_detail(self, detail: Bytes) -> Self {
         self.edit(|inner| inner.detail = Some(detail))
+    }
+
+    pub fn with_json_detail(self, json_detail: Option<Bytes>) -> Self {
+        self.edit(|inner| inner.json_detail = json_detail)
+    }
+
+    /// The error for a caller that speaks JSON, who could misread fields in any other engine.
+    pub fn in_json(self) -> Self {
+        self.edit(|inner| inner.detail = inner.json_detail.clone())
     }
 
     /// Keeps the whole text that Java sent, of which the message is the part before the first frame.

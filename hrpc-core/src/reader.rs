@@ -1,6 +1,7 @@
 //! The checked reader that all values are decoded through.
 
 use std::fmt;
+use std::ops::Range;
 
 use bytes::{Bytes, BytesMut};
 
@@ -28,6 +29,7 @@ pub struct Reader {
     format: Format,
     /// The cell block that came with the value, until it is taken.
     cells: Bytes,
+    is_json: bool,
 }
 
 /// Waits for more input. `None` is its end.
@@ -99,7 +101,18 @@ impl Reader {
     #[inline]
     pub fn with_format(bytes: Bytes, format: Format) -> Self {
         let cells = Bytes::new();
-        Self { bytes, position: 0, passed: 0, refill: None, wanted: None, depth: 0, charged: 0, format, cells }
+        Self {
+            bytes,
+            position: 0,
+            passed: 0,
+            refill: None,
+            wanted: None,
+            depth: 0,
+            charged: 0,
+            format,
+            cells,
+            is_json: false,
+        }
     }
 
     /// A reader of a call's arguments or result.
@@ -126,7 +139,29 @@ impl Reader {
 
     /// A writer for the reply to what this reads.
     pub fn writer(&self) -> Writer {
-        Writer::with_format(self.format.clone())
+        let writer = Writer::with_format(self.format.clone());
+        if self.is_json { writer.in_json() } else { writer }
+    }
+
+    /// Has every serde engine read JSON from it.
+    pub fn in_json(self) -> Self {
+        Self { is_json: true, ..self }
+    }
+
+    #[inline]
+    pub fn is_json(&self) -> bool {
+        cfg!(feature = "json") && self.is_json
+    }
+
+    /// Lets `read` see only `part` of what is unread, under the budget of the whole. The position stays.
+    pub fn read_part<T>(&mut self, part: Range<usize>, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let part = self.bytes.slice(self.position..).slice(part);
+        let before = (self.position, self.passed);
+        (self.position, self.passed) = (0, self.passed + self.bytes.len() - part.len());
+        let whole = std::mem::replace(&mut self.bytes, part);
+        let value = read(self);
+        (self.bytes, (self.position, self.passed)) = (whole, before);
+        value
     }
 
     #[inline]

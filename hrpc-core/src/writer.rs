@@ -16,6 +16,7 @@ pub struct Writer {
     format: Format,
     /// Boxed, since each running call holds a writer and few have cells.
     cells: Option<Box<Bytes>>,
+    is_json: bool,
 }
 
 macro_rules! numbers {
@@ -88,7 +89,17 @@ impl Writer {
 impl Writer {
     #[inline]
     pub fn with_format(format: Format) -> Self {
-        Self { buffer: Vec::with_capacity(64), depth: 0, format, cells: None }
+        Self { buffer: Vec::with_capacity(64), depth: 0, format, cells: None, is_json: false }
+    }
+
+    /// Has every serde engine write JSON to it.
+    pub fn in_json(self) -> Self {
+        Self { is_json: true, ..self }
+    }
+
+    #[inline]
+    pub fn is_json(&self) -> bool {
+        cfg!(feature = "json") && self.is_json
     }
 
     /// As [`finish`](Self::finish), for a call or its result.

@@ -30,7 +30,7 @@ use proc_macro::TokenStream;
 /// |---|---|
 /// | `version = N` | required; an integer or a constant |
 /// | `name = "…"` | the name on the wire; by default the trait's own |
-/// | `engine = …` | how values are written: `msgpack` (the default), `postcard`, `writable` or `protobuf` |
+/// | `engine = …` | how values are written: `msgpack` (the default), `postcard`, `json` (a feature), `writable` or `protobuf` |
 /// | `crate = path` | for a renamed or re-exported dependency |
 ///
 /// | On a method, in `#[rpc(…)]` | Meaning |

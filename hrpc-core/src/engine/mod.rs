@@ -1,6 +1,8 @@
 //! Engines: how the values of a method become bytes.
 
 mod guard;
+#[cfg(feature = "json")]
+pub(crate) mod json;
 mod msgpack;
 mod postcard;
 pub mod protobuf;
@@ -25,6 +27,12 @@ pub enum Msgpack {}
 #[non_exhaustive]
 pub enum Postcard {}
 
+/// `engine = json`: any serde type, as `serde_json` writes it.
+#[cfg(feature = "json")]
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Json {}
+
 /// `engine = writable`: Java's primitives, strings, arrays and Writables.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -47,6 +55,8 @@ pub enum EngineKind {
     Writable,
     /// See [`Protobuf`].
     Protobuf,
+    /// `engine = json`, which takes the feature of that name.
+    Json,
 }
 
 /// How an engine lays out an argument list and a result, around the values themselves.
@@ -108,7 +118,14 @@ impl EngineKind {
             Self::Postcard => "postcard",
             Self::Writable => "writable",
             Self::Protobuf => "protobuf",
+            Self::Json => "json",
         }
+    }
+
+    /// Whether its values are serde's, as those of Native are.
+    #[doc(hidden)]
+    pub fn is_serde(self) -> bool {
+        matches!(self, Self::Msgpack | Self::Postcard | Self::Json)
     }
 }
 

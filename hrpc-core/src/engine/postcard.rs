@@ -79,6 +79,9 @@ impl<T: DeserializeOwned + 'static> Decode<Postcard> for T {
 
     #[inline]
     fn decode_argument(reader: &mut Reader) -> Result<T> {
+        if reader.is_json() {
+            return serde_value::decode::<Postcard, T>(reader);
+        }
         match reader.read_u8()? {
             SOME => serde_value::decode::<Postcard, T>(reader),
             NONE => serde_value::none().ok_or_else(|| Error::invalid_data("`None` was sent for a required argument")),

@@ -1,4 +1,4 @@
-//! What the two serde engines share: byte strings, absent arguments and type names.
+//! What the serde engines share: byte strings, absent arguments and type names.
 
 use std::any::{Any, type_name};
 use std::borrow::Cow;
@@ -31,6 +31,10 @@ pub(super) trait SerdeFormat {
 /// Bytes inside a value stay sequences: `untagged` and `flatten` cannot read a `Vec<u8>` from a byte string.
 #[inline]
 pub(super) fn encode<F: SerdeFormat, T: Serialize + ?Sized>(value: &T, writer: &mut Writer) -> Result<()> {
+    #[cfg(feature = "json")]
+    if writer.is_json() {
+        return super::json::write(value, writer);
+    }
     if let Ok(bytes) = cast!(value, &[u8]) {
         F::write(&ByteString(bytes), writer)
     } else if let Ok(bytes) = cast!(value, &Vec<u8>) {
@@ -45,6 +49,10 @@ pub(super) fn encode<F: SerdeFormat, T: Serialize + ?Sized>(value: &T, writer: &
 /// Reads a `T`, in one copy or none if it is bytes.
 #[inline]
 pub(super) fn decode<F: SerdeFormat, T: DeserializeOwned + 'static>(reader: &mut Reader) -> Result<T> {
+    #[cfg(feature = "json")]
+    if reader.is_json() {
+        return super::json::read(reader);
+    }
     let copied = |reader: &mut Reader, length| reader.read_slice(length).map(<[u8]>::to_vec);
     decode_bytes::<F, T, Vec<u8>>(reader, false, copied)
         .or_else(|| decode_bytes::<F, T, Box<[u8]>>(reader, false, |reader, length| Ok(copied(reader, length)?.into())))
@@ -61,7 +69,7 @@ pub(super) fn decode<F: SerdeFormat, T: DeserializeOwned + 'static>(reader: &mut
 }
 
 #[cold]
-fn unreadable(error: Error, type_name: &str) -> Error {
+pub(super) fn unreadable(error: Error, type_name: &str) -> Error {
     error.context(format_args!("cannot read `{}`", without_paths(type_name)))
 }
 

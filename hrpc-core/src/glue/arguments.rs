@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+#[cfg(feature = "json")]
+use crate::engine::json::ArgumentList;
 use crate::engine::{Decode, Encode, Engine};
 use crate::protocol::Job;
 use crate::reader::Reader;
@@ -75,6 +77,9 @@ impl<E, T: Encode<E> + ?Sized, Owned: Decode<E> + Send> Value<E, Owned> for T {
 pub struct Arguments<'a, E> {
     reader: &'a mut Reader,
     unread: usize,
+    /// If the call is in JSON, which takes the place of the engine's layout.
+    #[cfg(feature = "json")]
+    json: Option<ArgumentList>,
     engine: PhantomData<E>,
 }
 
@@ -82,12 +87,27 @@ impl<'a, E: Engine> Arguments<'a, E> {
     /// Starts on the arguments of a method that declares `declared`.
     #[inline]
     pub fn begin(reader: &'a mut Reader, declared: usize) -> Result<Self> {
-        Ok(Self { unread: E::argument_count(reader, declared)?, reader, engine: PhantomData })
+        #[cfg(feature = "json")]
+        if E::KIND == crate::engine::EngineKind::Json || reader.is_json() {
+            let json = Some(ArgumentList::find(reader.unread(), declared)?);
+            return Ok(Self { unread: 0, reader, json, engine: PhantomData });
+        }
+        Ok(Self {
+            unread: E::argument_count(reader, declared)?,
+            reader,
+            #[cfg(feature = "json")]
+            json: None,
+            engine: PhantomData,
+        })
     }
 
     /// Checks what follows the declared arguments, and gives a writer for the result.
     #[inline]
     pub fn end(self) -> Result<Writer> {
+        #[cfg(feature = "json")]
+        if let Some(json) = &self.json {
+            return json.end(self.reader.unread()).map(|()| self.reader.writer());
+        }
         E::end_arguments(self.reader, self.unread)?;
         Ok(self.reader.writer())
     }
@@ -102,6 +122,13 @@ impl<E> Arguments<'_, E> {
         decode: fn(&mut Reader) -> Result<T>,
         missing: fn() -> Option<T>,
     ) -> Result<T> {
+        #[cfg(feature = "json")]
+        if let Some(json) = &mut self.json {
+            return match json.take(name) {
+                Some(part) => self.reader.read_part(part, decode).map_err(|error| in_argument(error, name)),
+                None => missing().ok_or_else(|| json.explain_missing(not_sent(name))),
+            };
+        }
         if self.unread == 0 {
             return missing().ok_or_else(|| not_sent(name));
         }

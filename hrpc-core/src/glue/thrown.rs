@@ -16,7 +16,7 @@ use std::marker::PhantomData;
 
 use bytes::Bytes;
 
-use crate::engine::{Decode, Encode, Engine, EngineKind, Msgpack, Postcard, Protobuf, Writable};
+use crate::engine::{Decode, Encode, Engine, Msgpack, Postcard, Protobuf, Writable};
 use crate::reader::Reader;
 use crate::writable::Count;
 use crate::writer::Writer;
@@ -30,8 +30,8 @@ use crate::{Error, Result, class};
 )]
 #[doc(hidden)]
 pub trait Field<E>: Sized {
-    /// Its bytes, if the engine carries fields.
-    fn write(&self) -> Result<Option<Bytes>> {
+    /// Its bytes as `writer` has them written, if the engine carries fields.
+    fn write(&self, _writer: Writer) -> Result<Option<Bytes>> {
         Ok(None)
     }
 
@@ -49,8 +49,7 @@ macro_rules! carry_fields {
     ($($engine:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<T: Encode<$engine> + Decode<$engine>> Field<$engine> for T {
-            fn write(&self) -> Result<Option<Bytes>> {
-                let mut writer = Writer::new();
+            fn write(&self, mut writer: Writer) -> Result<Option<Bytes>> {
                 self.encode(&mut writer)?;
                 writer.finish().map(Some)
             }
@@ -66,6 +65,8 @@ macro_rules! carry_fields {
 }
 
 carry_fields!(Msgpack, Postcard);
+#[cfg(feature = "json")]
+carry_fields!(crate::engine::Json);
 
 /// What stands for a field of type `io::Error`, which serde does not know: its class and its message.
 pub type IoField = (String, String);
@@ -88,32 +89,35 @@ pub fn io_class(error: &io::Error) -> &'static str {
 /// On the server: a variant that is being turned into an [`Error`].
 pub struct Thrown<E> {
     pieces: Result<Vec<Bytes>>,
+    /// The same in JSON, with the feature of that name.
+    json_pieces: Option<Result<Vec<Bytes>>>,
     engine: PhantomData<E>,
 }
 
 impl<E: Engine> Thrown<E> {
     /// Starts on `variant`.
     pub fn new(variant: &'static str) -> Self {
-        Self { pieces: Ok(vec![variant.into()]), engine: PhantomData }
+        let start = || Ok(vec![variant.into()]);
+        Self { pieces: start(), json_pieces: cfg!(feature = "json").then(start), engine: PhantomData }
     }
 
     /// Adds a field.
     pub fn field(mut self, name: &'static str, value: &impl Field<E>) -> Self {
-        match (&mut self.pieces, value.write()) {
-            (Ok(pieces), Ok(Some(value))) => pieces.extend([name.into(), value]),
-            (Ok(_), Err(cause)) => self.pieces = Err(in_field(cause, name)),
-            _ => {}
+        add_field(&mut self.pieces, name, value.write(Writer::new()));
+        if let Some(pieces) = &mut self.json_pieces {
+            add_field(pieces, name, value.write(Writer::new().in_json()));
         }
         self
     }
 
     /// The error to send. If a field cannot be written, its message says why they are all missing.
     pub fn finish(self, class: &str, message: &dyn Display) -> Error {
-        if !matches!(E::KIND, EngineKind::Msgpack | EngineKind::Postcard) {
+        if !E::KIND.is_serde() {
             return Error::new(class, message.to_string());
         }
+        let json_detail = self.json_pieces.and_then(|pieces| join(&pieces.ok()?).ok());
         match self.pieces.and_then(|pieces| join(&pieces)) {
-            Ok(detail) => Error::new(class, message.to_string()).with_detail(detail),
+            Ok(detail) => Error::new(class, message.to_string()).with_detail(detail).with_json_detail(json_detail),
             Err(cause) => Error::new(class, format!("{message} (its fields cannot be sent: {cause})")),
         }
     }
@@ -163,6 +167,25 @@ impl<E> Caught<'_, E> {
     pub fn field<T: Field<E>>(&self, name: &str) -> Result<T> {
         let fields = self.variant.as_ref().map(|(_, fields)| fields.clone()).unwrap_or_default();
         find(fields, name).and_then(T::read).map_err(|cause| in_field(cause, name))
+    }
+}
+
+/// The variant that the detail of `error` names, and the name and the bytes of each of its fields.
+pub fn variant_of(error: &Error) -> Option<(String, Vec<(String, Bytes)>)> {
+    let mut reader = Reader::new(error.detail()?.clone());
+    let name = |reader: &mut Reader| String::from_utf8(read_piece(reader).ok()?.into()).ok();
+    let (variant, mut fields) = (name(&mut reader)?, Vec::new());
+    while !reader.unread().is_empty() {
+        fields.push((name(&mut reader)?, read_piece(&mut reader).ok()?));
+    }
+    Some((variant, fields))
+}
+
+fn add_field(pieces: &mut Result<Vec<Bytes>>, name: &'static str, written: Result<Option<Bytes>>) {
+    match (&mut *pieces, written) {
+        (Ok(pieces), Ok(Some(value))) => pieces.extend([name.into(), value]),
+        (Ok(_), Err(cause)) => *pieces = Err(in_field(cause, name)),
+        _ => {}
     }
 }
 

@@ -21,6 +21,7 @@ pub(super) struct Options {
 pub(super) enum Engine {
     Msgpack,
     Postcard,
+    Json,
     Writable,
     Protobuf,
 }
@@ -66,9 +67,13 @@ impl Engine {
         match value.parse::<Ident>().map(|name| name.to_string()).as_deref() {
             Ok("msgpack") => Ok(Self::Msgpack),
             Ok("postcard") => Ok(Self::Postcard),
+            Ok("json") => Ok(Self::Json),
             Ok("writable") => Ok(Self::Writable),
             Ok("protobuf") => Ok(Self::Protobuf),
-            _ => Err(syn::Error::new(span, "expected `msgpack`, `postcard`, `writable` or `protobuf`, without quotes")),
+            _ => Err(syn::Error::new(
+                span,
+                "expected `msgpack`, `postcard`, `json`, `writable` or `protobuf`, without quotes",
+            )),
         }
     }
 
@@ -77,6 +82,7 @@ impl Engine {
         let name = match self {
             Self::Msgpack => "Msgpack",
             Self::Postcard => "Postcard",
+            Self::Json => "Json",
             Self::Writable => "Writable",
             Self::Protobuf => "Protobuf",
         };

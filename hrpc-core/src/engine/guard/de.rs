@@ -57,7 +57,7 @@ impl Decoding {
         // It stops halfway through the value, which the format may well complain of.
         let _ = FindKeys(&mut fault.0.path).deserialize(from_start);
         // Serde's buffer claims to be human-readable, so a type that has two forms looks there for the other one.
-        let is_buffered = self.last_to_ask.get().contains("::content::");
+        let is_buffered = self.layout == Layout::Described && self.last_to_ask.get().contains("::content::");
         if is_buffered && fault.0.error.kind() == ErrorKind::InvalidData {
             fault.0.error = Error::invalid_data(format_args!(
                 "{fault} (if `tag`, `untagged` or `flatten` holds a type such as `IpAddr`, `Uuid` or `u128`, serde \
@@ -103,6 +103,20 @@ impl<'a> Place<'a> {
     #[inline]
     fn charge_element<T>(self) -> Checked<()> {
         self.charge(if size_of::<T>() == 0 { EMPTY_ELEMENT } else { size_of::<T>() })
+    }
+
+    /// JSON does not say how many elements are left, so each is charged for when it turns out to be there.
+    #[inline]
+    fn charges_late(self) -> bool {
+        cfg!(feature = "json") && self.decoding.layout == Layout::Json
+    }
+
+    #[inline]
+    fn charge_if_late<T>(self, element: Option<T>) -> Checked<Option<T>> {
+        if self.charges_late() && element.is_some() {
+            self.charge_element::<T>()?;
+        }
+        Ok(element)
     }
 
     #[inline]
@@ -210,12 +224,12 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Source<'_, D> {
         let visit = self.visit::<V, FREE>(visitor)?;
         self.at.to_value(match self.at.decoding.layout {
             Layout::Described => self.format.deserialize_any(Unsigned128).and_then(|number| visit.visit_u128(number)),
-            Layout::Positional => self.format.deserialize_u128(visit),
+            Layout::Positional | Layout::Json => self.format.deserialize_u128(visit),
         })
     }
 
     fn is_human_readable(&self) -> bool {
-        false
+        self.at.decoding.layout == Layout::Json
     }
 }
 
@@ -347,12 +361,13 @@ impl<'de, A: SeqAccess<'de>, const CHARGES: bool> SeqAccess<'de> for Parts<'_, A
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Checked<Option<S::Value>> {
-        if CHARGES && self.access.size_hint() != Some(0) {
+        if CHARGES && !self.at.charges_late() && self.access.size_hint() != Some(0) {
             self.at.charge_element::<S::Value>()?;
         }
         self.taken += 1;
         let element = self.at.to_value(self.access.next_element_seed(self.at.seed(seed)));
-        element.map_err(|fault| fault.in_element(self.taken - 1))
+        let element = element.map_err(|fault| fault.in_element(self.taken - 1))?;
+        if CHARGES { self.at.charge_if_late(element) } else { Ok(element) }
     }
 
     #[inline]
@@ -366,10 +381,11 @@ impl<'de, A: MapAccess<'de>, const CHARGES: bool> MapAccess<'de> for Parts<'_, A
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Checked<Option<S::Value>> {
-        if CHARGES && self.access.size_hint() != Some(0) {
+        if CHARGES && !self.at.charges_late() && self.access.size_hint() != Some(0) {
             self.at.charge_element::<S::Value>()?;
         }
-        self.at.to_value(self.access.next_key_seed(self.at.seed(seed)))
+        let key = self.at.to_value(self.access.next_key_seed(self.at.seed(seed)))?;
+        if CHARGES { self.at.charge_if_late(key) } else { Ok(key) }
     }
 
     #[inline]

@@ -25,6 +25,8 @@ pub(super) enum Layout {
     Described,
     /// Only the reader's type says what the bytes mean.
     Positional,
+    /// Text that describes itself, in which types take their human-readable form.
+    Json,
 }
 
 /// An [`Error`] that serde can make.

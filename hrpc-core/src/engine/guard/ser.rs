@@ -136,6 +136,15 @@ impl<'a> Place<'a> {
         Ok(())
     }
 
+    /// `serde_json` would write a null in place of NaN or an infinity.
+    #[inline]
+    fn check_float(self, number: f64) -> Checked<()> {
+        if cfg!(feature = "json") && self.encoding.layout == Layout::Json && !number.is_finite() {
+            return Err(Fault::invalid(format_args!("JSON cannot hold {number}")));
+        }
+        Ok(())
+    }
+
     #[inline]
     fn part<T: ?Sized>(self, value: &'a T) -> Part<'a, T> {
         Part { value, at: self }
@@ -213,7 +222,7 @@ impl<'a, S: Serializer> Serializer for Target<'a, S> {
     type Error = Fault;
 
     scalars! {
-        serialize_bool(v: bool) serialize_char(v: char) serialize_f32(v: f32) serialize_f64(v: f64)
+        serialize_bool(v: bool) serialize_char(v: char)
         serialize_i8(v: i8) serialize_i16(v: i16) serialize_i32(v: i32) serialize_i64(v: i64) serialize_i128(v: i128)
         serialize_u8(v: u8) serialize_u16(v: u16) serialize_u32(v: u32) serialize_u64(v: u64) serialize_u128(v: u128)
         serialize_unit_struct(name: Name)
@@ -228,6 +237,18 @@ impl<'a, S: Serializer> Serializer for Target<'a, S> {
         serialize_tuple_variant(name: Name, index: u32, variant: Name, count: usize) -> SerializeTupleVariant [variant];
         serialize_struct(name: Name, count: usize) -> SerializeStruct;
         serialize_struct_variant(name: Name, index: u32, variant: Name, count: usize) -> SerializeStructVariant [variant];
+    }
+
+    #[inline]
+    fn serialize_f32(self, number: f32) -> Checked<S::Ok> {
+        self.at.check_float(number.into())?;
+        self.at.to_value(self.format.serialize_f32(number))
+    }
+
+    #[inline]
+    fn serialize_f64(self, number: f64) -> Checked<S::Ok> {
+        self.at.check_float(number)?;
+        self.at.to_value(self.format.serialize_f64(number))
     }
 
     #[inline]
@@ -288,7 +309,7 @@ impl<'a, S: Serializer> Serializer for Target<'a, S> {
     }
 
     fn is_human_readable(&self) -> bool {
-        false
+        self.at.encoding.layout == Layout::Json
     }
 }
 
@@ -410,7 +431,7 @@ macro_rules! named_parts {
 
             fn skip_field(&mut self, name: Name) -> Checked<()> {
                 match self.at.encoding.layout {
-                    Layout::Described => Ok(()),
+                    Layout::Described | Layout::Json => Ok(()),
                     Layout::Positional => Err(Fault::invalid(format_args!(
                         "field `{name}` is left out by `skip_serializing_if`, which postcard's reader cannot know"
                     ))),

@@ -1,5 +1,7 @@
 //! One suite over both serde engines.
 
+#[cfg(feature = "json")]
+mod json;
 mod limits;
 mod paths;
 mod properties;
