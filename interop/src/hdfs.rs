@@ -210,8 +210,8 @@ fn property(key: &str, value: impl ToString) -> String {
     format!("  <property><name>{key}</name><value>{}</value></property>\n", value.to_string())
 }
 
-/// A socket that is bound but does not listen: a NameNode may share its port, and the system gives it to nobody else.
-pub(crate) fn reserve_port() -> std::io::Result<Socket> {
+/// A socket that is bound but does not listen: a Java server may share its port, and the system gives it to nobody else.
+pub fn reserve_port() -> std::io::Result<Socket> {
     let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
     socket.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into())?;

@@ -26,7 +26,7 @@ mod process;
 use std::net::TcpListener;
 
 pub use example::{build_package, example, hrpc_command};
-pub use hdfs::{Hdfs, HdfsBuilder};
+pub use hdfs::{Hdfs, HdfsBuilder, reserve_port};
 pub use kdc::{Kdc, Realm};
 pub use peer::Peer;
 pub use process::{Finished, Process, Run};

@@ -6,7 +6,7 @@ use hrpc_interop::{Hdfs, Peer, Run, build_package, scratch};
 
 use crate::command::hrpc;
 
-const PAGE: &str = include_str!("../../../../docs/import.md");
+pub(super) const PAGE: &str = include_str!("../../../../docs/import.md");
 
 /// The code block of `page` whose first line is a comment that names `file`.
 pub(super) fn block(page: &'static str, file: &str) -> &'static str {
