@@ -38,6 +38,8 @@
 //! |---|---|
 //! | `anyhow` | `anyhow::Error` as a method's error |
 //! | `hadoop-conf` | A client set up from the site files of HDFS, YARN and HBase |
+//! | `http` | Calls over HTTP/1.1, by hyper, and `json` |
+//! | `json` | `engine = json`, and JSON for callers of `msgpack` and `postcard` protocols |
 //! | `kerberos` | Kerberos, and `tokens`. Building it takes the system's GSSAPI headers and libclang |
 //! | `metrics` | Hadoop's metrics, through the `metrics` facade |
 //! | `tls` | TLS, by rustls. Building it takes a C compiler |
@@ -99,6 +101,8 @@ pub mod stats {
 
 /// The engines, as the type parameter of [`Exception`](trait@Exception).
 pub mod engine {
+    #[cfg(feature = "json")]
+    pub use hrpc_core::engine::Json;
     pub use hrpc_core::engine::{EngineKind, Msgpack, Postcard, Protobuf, Writable};
 }
 
