@@ -39,6 +39,8 @@ pub struct Limits {
     pub expansion: usize,
     /// What each byte on the wire adds to `expansion`.
     pub growth: usize,
+    /// Whether what it takes is wanted below the limit too, as a server adds that up over its calls.
+    pub is_summed: bool,
 }
 
 impl Limits {
@@ -47,7 +49,7 @@ impl Limits {
 
     /// A client's default. It has asked for the reply, and a real listing has no bound but its length.
     pub fn for_replies() -> Self {
-        Self { growth: 32, ..Self::default() }
+        Self { growth: 32, is_summed: false, ..Self::default() }
     }
 
     /// The expansion limit of a message of `length` bytes.
@@ -65,7 +67,7 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { frame: 128 << 20, nesting: 128, expansion: 64 << 20, growth: 0 }
+        Self { frame: 128 << 20, nesting: 128, expansion: 64 << 20, growth: 0, is_summed: true }
     }
 }
 

@@ -18,6 +18,8 @@ const MESSAGE: usize = 256;
 const TOKEN: usize = 8;
 /// No message costs more than this for each of its bytes.
 const DEAREST_BYTE: usize = MESSAGE + TOKEN;
+/// A call that can take no more than this is not worth charging to a server's budget.
+const NEGLIGIBLE: usize = 16 << 10;
 const LONGEST_VARINT: usize = 10;
 
 impl Engine for Protobuf {
@@ -53,7 +55,8 @@ pub fn read<M, E: Display>(reader: &mut Reader, decode: impl FnOnce(&mut Metered
     if !reader.take_cells().is_empty() {
         return Err(Error::invalid_data("the message came with cells; declare it as `WithCells`"));
     }
-    let is_metered = reader.unread().len().saturating_mul(DEAREST_BYTE) > reader.budget();
+    let unnoticed = if reader.format().limits.is_summed { reader.budget().min(NEGLIGIBLE) } else { reader.budget() };
+    let is_metered = reader.unread().len().saturating_mul(DEAREST_BYTE) > unnoticed;
     let mut input = Metered { reader, is_metered, last_tokens: [None; 2], over_budget: None };
     let decoded = decode(&mut input);
     match input.over_budget {
@@ -70,7 +73,7 @@ pub fn read<M, E: Display>(reader: &mut Reader, decode: impl FnOnce(&mut Metered
 /// of that length, a message may have begun. That counts some numbers as messages too, but misses none.
 pub struct Metered<'a> {
     reader: &'a mut Reader,
-    /// Not if the input is too short to spend the budget.
+    /// Not if the input is too short to matter to a budget.
     is_metered: bool,
     /// The values of the last two steps, if they were varints.
     last_tokens: [Option<u64>; 2],
