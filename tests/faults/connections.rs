@@ -7,7 +7,7 @@ use std::time::Duration;
 use hrpc::transport::{Connector, Stream};
 use hrpc::{Result, async_trait, protocol};
 
-use crate::lab::{JavaLabClient, LabClient};
+use crate::lab::{CellLabClient, JavaLabClient, LabClient, Pack, Packed};
 use crate::rig::*;
 
 #[protocol(version = 2, name = "Lab")]
@@ -24,6 +24,16 @@ trait NewJavaLab {
     }
 }
 
+#[protocol(version = 2, name = "Lab", engine = protobuf)]
+trait NewCellLab {
+    async fn plain(&self, request: Packed) -> Result<Packed> {
+        Ok((-i64::unpacked(request)).packed())
+    }
+}
+
+#[async_trait]
+impl NewCellLab for () {}
+
 #[async_trait]
 impl NewLab for () {}
 
@@ -32,14 +42,17 @@ impl NewJavaLab for () {}
 
 async fn serve_version_2(rig: &Rig) -> Server {
     let builder = Server::builder().serve(NewLabServer::new(())).serve(NewJavaLabServer::new(()));
-    builder.dialect(Dialect::HBASE_0_90).bind(&rig.address).await.unwrap()
+    builder.serve(NewCellLabServer::new(())).dialect(Dialect::HBASE_0_90).bind(&rig.address).await.unwrap()
 }
 
 async fn wait_for_proxy(rig: &Rig, limit: Option<Duration>) -> Result<()> {
     let client = rig.client(Client::builder());
-    match rig.is(Dialect::NATIVE) {
-        true => client.wait_for_proxy(&rig.address, limit).await.map(drop::<LabClient>),
-        false => client.wait_for_proxy(&rig.address, limit).await.map(drop::<JavaLabClient>),
+    if rig.is(Dialect::NATIVE) {
+        client.wait_for_proxy(&rig.address, limit).await.map(drop::<LabClient>)
+    } else if rig.is(Dialect::HBASE_2) {
+        client.wait_for_proxy(&rig.address, limit).await.map(drop::<CellLabClient>)
+    } else {
+        client.wait_for_proxy(&rig.address, limit).await.map(drop::<JavaLabClient>)
     }
 }
 
@@ -109,7 +122,11 @@ async fn a_proxy_outlives_its_server_and_checks_the_version_again(rig: Rig) {
     let lab = rig.connect(no_retries()).await;
     server.shutdown().await;
     let server = serve_version_2(&rig).await;
-    assert_fails(lab.plain(1, 0).await, ErrorKind::VersionMismatch, false, "client = 1, server = 2");
+    match rig.is(Dialect::HBASE_2) {
+        // Its calls have no version, and go to the newest.
+        true => assert_eq!(lab.plain(1, 0).await.unwrap(), -1),
+        false => assert_fails(lab.plain(1, 0).await, ErrorKind::VersionMismatch, false, "client = 1, server = 2"),
+    }
     server.shutdown().await;
     let _server = rig.serve(Server::builder()).await;
     assert_eq!(lab.plain(1, 0).await.unwrap(), 1);
@@ -172,7 +189,7 @@ async fn pings_go_out_only_while_a_call_waits_and_keep_it_alive(rig: Rig) {
     settle().await;
     assert_eq!(sent_during(seconds(9)).await, 0);
     let ping = sent_during(seconds(2)).await;
-    assert!(ping > 0);
+    assert_eq!(ping == 0, rig.is(Dialect::HBASE_2));
     assert_eq!(sent_during(seconds(100)).await, 10 * ping);
     assert_eq!(call.await.unwrap().unwrap(), 1);
 }

@@ -146,7 +146,7 @@ async fn a_caller_that_gives_up_on_a_healthy_server_moves_nothing(rig: Rig) {
 
 #[tokio::test(start_paused = true)]
 async fn where_pings_get_no_answer_one_timeout_on_a_dead_connection_is_the_last() {
-    for rig in [Dialect::V3, Dialect::V4, Dialect::HBASE_0_90, Dialect::V9].map(Rig::new) {
+    for rig in [Dialect::V3, Dialect::V4, Dialect::HBASE_0_90, Dialect::V9, Dialect::HBASE_2].map(Rig::new) {
         let _server = rig.serve(Server::builder()).await;
         let lab = rig.connect(no_retries().timeout(seconds(2))).await;
         rig.network.partition();
@@ -181,11 +181,13 @@ async fn when_all_servers_fail_the_error_says_what_each_did_and_what_ended_the_c
     let client = client.attempt_timeout(seconds(1)).max_failovers(2).build();
     let lab = rig.lab_at(&client, Address::failover([&frozen, &down, &rig.address]));
     let error = lab.idempotent(1, 0).await.unwrap_err();
+    let standby =
+        if rig.is(Dialect::HBASE_2) { "hbase.ipc.ServerNotRunningYetException" } else { "ipc.StandbyException" };
     let expected = [
         "the limit on failovers is reached".to_owned(),
         format!("{frozen}: the attempt timed out"),
         format!("{down}: cannot connect"),
-        format!("{}: org.apache.hadoop.ipc.StandbyException: this is the standby", rig.address),
+        format!("{}: org.apache.hadoop.{standby}: this is the standby", rig.address),
     ];
     let text = error.to_string();
     let parts: Vec<_> = text.split("; ").collect();

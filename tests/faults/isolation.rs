@@ -336,11 +336,13 @@ async fn a_spent_expansion_budget_holds_up_no_call_that_hardly_expands(rig: Rig)
     let _calls = labs.each_ref().map(|lab| start!(lab.count_children(wide(4000), FOR_EVER)));
     settle().await;
     assert!(rig.journal.running() < 3);
+    // A protobuf message is charged ten times what a `Tree` takes.
+    let few = if rig.is(Dialect::HBASE_2) { 30 } else { 300 };
     let (result, took) = timed(async {
-        (labs[0].upload(1, 0, Blob::of(300)).await, rig.bystander().count_children(wide(300), 0).await)
+        (labs[0].upload(1, 0, Blob::of(300)).await, rig.bystander().count_children(wide(few), 0).await)
     })
     .await;
-    assert_eq!((result.0.unwrap(), result.1.unwrap(), took), (1, 300, Duration::ZERO));
+    assert_eq!((result.0.unwrap(), result.1.unwrap(), took), (1, few as i64, Duration::ZERO));
 }
 
 #[apply(every_dialect)]

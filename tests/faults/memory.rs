@@ -103,6 +103,9 @@ impl Crowd {
         let (opening, call) = paused(rig.record(async |lab| {
             lab.count_children(Tree(vec![Tree::default(); 70_000]), 0).await.unwrap();
         }));
+        if rig.is(Dialect::HBASE_2) {
+            return lies_in_protobuf(&call).map(|call| Self::new(peers, [&opening[..], &call].concat()));
+        }
         // MessagePack and Java both write this count as four bytes, and go on with the first child's.
         let at = call.windows(4).position(|bytes| bytes == 70_000u32.to_be_bytes()).unwrap();
         let one_child: &[u8] = if rig.is(Dialect::NATIVE) { &[0x91] } else { &[0, 0, 0, 1] };
@@ -120,6 +123,18 @@ impl Crowd {
         let input = Cursor::new(self.bytes.clone()).chain(repeat(0).take(self.filler as u64)).chain(silence);
         (Stream::new(join(input, output)), near.take(self.reads as u64))
     }
+}
+
+/// `call`, whose last 140,000 bytes are empty children. In their place is one child that claims 2 GiB, or a nest of them.
+fn lies_in_protobuf(call: &[u8]) -> [Vec<u8>; 2] {
+    const CHILD: u8 = 3 << 3 | 2;
+    let child = |length: usize| [CHILD, length as u8 | 0x80, (length >> 7) as u8 | 0x80, (length >> 14) as u8];
+    let nest = (0..35_000).rev().flat_map(|inner| child(4 * inner)).collect();
+    [vec![CHILD, 0xff, 0xff, 0xff, 0xff, 7], nest].map(|lie| {
+        let (mut call, at) = (call.to_vec(), call.len() - 140_000);
+        call[at..at + lie.len()].copy_from_slice(&lie);
+        call
+    })
 }
 
 async fn yield_often() {

@@ -29,7 +29,7 @@ macro_rules! every_dialect {
         every_dialect!(@tests $name, std::convert::identity);
     };
     (@tests $name:ident, $run:path) => {
-        every_dialect!(@tests $name, $run, native NATIVE, v3 V3, v4 V4, hbase HBASE_0_90, v9 V9);
+        every_dialect!(@tests $name, $run, native NATIVE, v3 V3, v4 V4, hbase HBASE_0_90, v9 V9, hbase2 HBASE_2);
     };
     (@tests $name:ident, $run:path, $($test:ident $dialect:ident),*) => {
         mod $name {
@@ -87,6 +87,11 @@ impl Rig {
 
     pub(crate) async fn serve(&self, builder: ServerBuilder) -> Server {
         self.bench.serve(builder, &self.address).await
+    }
+
+    /// Whether the dialect's replies have a length and its errors a kind, as those from before protobuf do not.
+    pub(crate) fn is_modern(&self) -> bool {
+        [Dialect::NATIVE, Dialect::V9, Dialect::HBASE_2].into_iter().any(|dialect| self.is(dialect))
     }
 
     pub(crate) fn is_paused(&self) -> bool {

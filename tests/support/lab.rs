@@ -1,7 +1,10 @@
-//! One protocol under two engines, so that a test is written once and runs on every dialect.
+//! One protocol under three engines, so that a test is written once and runs on every dialect.
 
 // Each test binary includes this file and uses a part of it.
 #![allow(dead_code)]
+
+#[path = "lab_messages.rs"]
+mod messages;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,10 +14,12 @@ use std::time::Duration;
 use hrpc::{
     Address, Client, Context, Dialect, Error, Proxy, Result, Server, ServerBuilder, Writable, async_trait, protocol,
 };
+pub(crate) use messages::{Pack, Packed};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, Semaphore};
 
-pub(crate) const DIALECTS: [Dialect; 5] = [Dialect::NATIVE, Dialect::V3, Dialect::V4, Dialect::HBASE_0_90, Dialect::V9];
+pub(crate) const DIALECTS: [Dialect; 6] =
+    [Dialect::NATIVE, Dialect::V3, Dialect::V4, Dialect::HBASE_0_90, Dialect::V9, Dialect::HBASE_2];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Writable)]
 #[writable(class = "Blob")]
@@ -42,9 +47,51 @@ macro_rules! lab {
             fn produce(&self, id: i64, bytes: i64) -> Result<Blob>;
         }
 
+        #[protocol(version = 1, engine = protobuf, name = "Lab")]
+        pub(crate) trait CellLab {
+            $($(#[$($attribute)*])* async fn $name(&self, request: Packed) -> Result<Packed>;)*
+            fn block(&self, request: Packed) -> Result<Packed>;
+            fn produce(&self, request: Packed) -> Result<Packed>;
+        }
+
+        #[async_trait]
+        impl Lab for Java<CellLabClient> {
+            $(async fn $name(&self $(, $argument: $type)*) -> $result {
+                self.0.$name(lab!(@pack $($argument)*)).await.map(Pack::unpacked)
+            })*
+
+            fn block(&self, id: i64) -> Result<i64> {
+                self.0.block(lab!(@pack id)).map(Pack::unpacked)
+            }
+
+            fn produce(&self, id: i64, bytes: i64) -> Result<Blob> {
+                self.0.produce(lab!(@pack id bytes)).map(Pack::unpacked)
+            }
+        }
+
+        #[async_trait]
+        impl CellLab for Java<Arc<Bench>> {
+            $(async fn $name(&self, mut request: Packed) -> Result<Packed> {
+                self.0.$name($(<$type>::unpack(&mut request)),*).await.map(Pack::packed)
+            })*
+
+            fn block(&self, request: Packed) -> Result<Packed> {
+                self.0.block(Pack::unpacked(request)).map(Pack::packed)
+            }
+
+            fn produce(&self, mut request: Packed) -> Result<Packed> {
+                self.0.produce(Pack::unpack(&mut request), Pack::unpack(&mut request)).map(Pack::packed)
+            }
+        }
+
         lab!(@forward Lab for Java<JavaLabClient>, $($name($($argument: $type),*) $result;)*);
         lab!(@forward JavaLab for Java<Arc<Bench>>, $($name($($argument: $type),*) $result;)*);
     };
+    (@pack $($argument:ident)*) => {{
+        let mut packed = Packed::default();
+        $($argument.pack(&mut packed);)*
+        packed
+    }};
     (@forward $trait:ident for $adapter:ty, $($name:ident($($argument:ident: $type:ty),*) $result:ty;)*) => {
         #[async_trait]
         impl $trait for $adapter {
@@ -140,10 +187,10 @@ impl Bench {
         self.standby.store(standby, Ordering::Relaxed);
     }
 
-    /// Adds both protocols, and the one dialect that must be named.
+    /// Adds all three protocols, and the one dialect that must be named.
     pub(crate) fn add_to(self: &Arc<Self>, builder: ServerBuilder) -> ServerBuilder {
         let builder = builder.serve(LabServer::new(self.clone())).serve(JavaLabServer::new(Java(self.clone())));
-        builder.dialect(Dialect::HBASE_0_90)
+        builder.serve(CellLabServer::new(Java(self.clone()))).dialect(Dialect::HBASE_0_90)
     }
 
     pub(crate) async fn serve(self: &Arc<Self>, builder: ServerBuilder, address: impl Into<Address>) -> Server {
@@ -298,6 +345,9 @@ pub(crate) fn is(dialect: &Dialect, other: Dialect) -> bool {
 pub(crate) fn lazy_lab(client: &Client, dialect: &Dialect, address: impl Into<Address>) -> Arc<dyn Lab> {
     if is(dialect, Dialect::NATIVE) {
         return Arc::<Proxy<dyn Lab>>::new(client.lazy_proxy(address));
+    }
+    if is(dialect, Dialect::HBASE_2) {
+        return Arc::new(Java::<CellLabClient>(client.lazy_proxy(address)));
     }
     Arc::new(Java::<JavaLabClient>(client.lazy_proxy(address)))
 }

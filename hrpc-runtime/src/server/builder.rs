@@ -61,8 +61,9 @@ impl ServerBuilder {
         self
     }
 
-    /// Also speaks `dialect`. Native, V3, V4 and V9 are always spoken. An HBase dialect must be named, and
-    /// only one, as nothing that its clients send tells the releases apart.
+    /// Also speaks `dialect`. Native, V3, V4, V9 and HBase 2 are always spoken; naming the last can give it a
+    /// [cluster id](Dialect::hbase_2). An early HBase must be named, and only one, as nothing that its clients send
+    /// tells the releases apart.
     pub fn dialect(mut self, dialect: Dialect) -> Self {
         self.dialects.push(dialect);
         self

@@ -81,7 +81,7 @@ impl Context {
         &self.origin.authentication
     }
 
-    /// When the caller stops waiting. Only Native carries it.
+    /// When the caller stops waiting. Native and HBase 2 carry it.
     pub fn deadline(&self) -> Option<Instant> {
         self.deadline
     }
@@ -99,6 +99,17 @@ impl Context {
     /// Hadoop's `CallerContext`: a note for the audit log. Native and V9 carry it.
     pub fn caller_context(&self) -> Option<&str> {
         self.extras.as_ref()?.caller_context.as_deref()
+    }
+
+    /// The priority that the caller asked for, which only HBase 2 carries. The server itself does not act on it.
+    pub fn priority(&self) -> Option<u32> {
+        self.extras.as_ref()?.priority
+    }
+
+    /// Whether the result may have [cells](hrpc_core::cells::WithCells). Only a caller on HBase 2 that named a codec
+    /// takes them; for any other they belong inside the message.
+    pub fn accepts_cells(&self) -> bool {
+        self.extras.as_ref().is_some_and(|extras| extras.accepts_cells)
     }
 
     /// The id of the caller's client, which outlasts its connections.
@@ -169,6 +180,20 @@ impl Context {
     #[must_use]
     pub fn with_caller_context(mut self, note: impl Into<String>) -> Self {
         self.extras_mut().caller_context = Some(note.into());
+        self
+    }
+
+    /// Sets the [`priority`](Self::priority).
+    #[must_use]
+    pub fn with_priority(mut self, priority: u32) -> Self {
+        self.extras_mut().priority = Some(priority);
+        self
+    }
+
+    /// Sets whether the caller [`accepts_cells`](Self::accepts_cells).
+    #[must_use]
+    pub fn with_accepts_cells(mut self, accepts: bool) -> Self {
+        self.extras_mut().accepts_cells = accepts;
         self
     }
 

@@ -87,7 +87,7 @@ fn with_standard(added: Vec<Dialect>) -> Result<Vec<Dialect>> {
     for dialect in added {
         match dialects.iter().position(|known| known.rules().name() == dialect.rules().name()) {
             None => dialects.push(dialect),
-            Some(known) if known < standard => {}
+            Some(known) if known < standard => dialects[known] = dialect,
             Some(_) => {
                 let message = format!("a server takes one {dialect} dialect, as all their clients open alike");
                 return Err(Error::of(ErrorKind::Config, message));

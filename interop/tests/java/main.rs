@@ -6,6 +6,7 @@ mod hadoop3;
 mod hadoop_conf;
 mod harness;
 mod hbase;
+mod hbase2;
 mod import;
 mod router;
 mod rpc9;

@@ -19,7 +19,7 @@ use crate::format::Limits;
 use crate::security::message::{Framing, Message, read_counted};
 use crate::security::{AuthMethod, Verified};
 use crate::wire::{Output, Wire};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, class};
 
 pub(super) struct Server {
     accepting: Accepting,
@@ -34,7 +34,7 @@ enum Awaited {
     Header(Verified),
     Calls(Service),
     Refusal(Error),
-    /// The client has the cluster's id, and is expected to leave.
+    /// The client has asked for the cluster's id, which is all that such a connection is for.
     End,
 }
 
@@ -65,15 +65,22 @@ impl Server {
                 Awaited::Preamble
             }
             Preamble::Registry => {
-                // Java's client takes this refusal for a server that has no id to give, and goes on without one.
-                let id = self.cluster_id.as_ref().ok_or_else(|| exception::foreign_preamble(&REGISTRY[..4]))?;
-                let mut answer = Vec::new();
-                answer.put_bytes_field(1, id);
-                write_result(&mut wire.output, Limits::HANDSHAKE_FRAME, NO_CALL, &Bytes::from(answer).into())?;
+                self.write_cluster_id(&mut wire.output)?;
                 Awaited::End
             }
         };
         Ok(Some(ServerEvent::Handled))
+    }
+
+    fn write_cluster_id(&self, output: &mut Output) -> Result<()> {
+        let Some(id) = &self.cluster_id else {
+            // Java's client takes this refusal for a server that has no id to give, and goes on without one.
+            exception::write(output, NO_CALL, &exception::foreign_preamble(&REGISTRY[..4]));
+            return Ok(());
+        };
+        let mut answer = Vec::new();
+        answer.put_bytes_field(1, id);
+        write_result(output, Limits::HANDSHAKE_FRAME, NO_CALL, &Bytes::from(answer).into())
     }
 
     /// Has the client go on without authentication, or tells it in SASL's way that it may not.
@@ -94,7 +101,7 @@ impl Server {
     fn admit(&self) -> Result<Verified> {
         self.accepting.authenticator.admit_simple().map_err(|_| {
             let message = "this server requires authentication, and authenticates no HBase caller";
-            Error::of(ErrorKind::Unauthorized, message)
+            Error::new(class::ACCESS_CONTROL, message).with_kind(ErrorKind::Unauthorized)
         })
     }
 
@@ -171,8 +178,7 @@ impl ServerCodec for Server {
                 self.read_header(wire, &verified)
             }
             Awaited::Refusal(refusal) => Err(refusal.clone()),
-            Awaited::End if wire.input.is_empty() => Ok(None),
-            Awaited::End => Err(Error::dialect("the client went on after it had asked for the cluster's id")),
+            Awaited::End => return Err(Error::of(ErrorKind::Disconnected, "it was only for the cluster's id")),
         };
         event.inspect_err(|error| write_fatal(&mut wire.output, error))
     }
