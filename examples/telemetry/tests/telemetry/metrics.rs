@@ -6,7 +6,7 @@ use std::time::Duration;
 use hrpc::engine::EngineKind;
 use hrpc::security::{Access, Authenticator, Credentials, DelegationTokens};
 use hrpc::transport::Stream;
-use hrpc::{Address, Client, Dialect, Error, RawCall, Server, ServerBuilder};
+use hrpc::{Address, Client, Dialect, Error, ErrorKind, RawCall, RetryPolicy, Server, ServerBuilder};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -64,6 +64,63 @@ async fn times_queue_connections_and_bytes_follow_the_calls() {
     let names = ["queue_time_seconds_sum", "processing_time_seconds_sum", "processing_time_seconds_count"];
     assert_eq!(names.map(|name| scraper.get(name, NAP).round()), [3.0, 5.0, 2.0]);
     assert_eq!([NAP, &NAP.replace("nap", "fail")].map(|labels| scraper.get("failed_calls_total", labels)), [0.0, 1.0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_queue_and_each_cause_of_refusal_are_counted() {
+    let builder = desk().handlers(1).queue_length(4).answer_busy(true).max_connections(2).max_connections_per_user(1);
+    let (server, scraper) = metered(builder).await;
+    let proxy = |user: &str| -> DeskClient {
+        Client::builder().user(user).retry(RetryPolicy::never()).build().lazy_proxy(server.local_addr())
+    };
+    let (alice, bob) = (proxy("alice"), proxy("bob"));
+    let nap = || {
+        let alice = alice.clone();
+        tokio::spawn(async move { alice.nap(10).await })
+    };
+    let settled_queue = async || {
+        sleep(Duration::from_millis(1)).await;
+        assert_eq!(scraper.get("queue_length", ""), server.stats().queued() as f64);
+        server.stats().queued()
+    };
+    let refused = || {
+        let count = |cause| scraper.get("refused_calls_total", &format!(r#",cause="{cause}""#)) as u64;
+        ["queue_full", "user_connections", "connections", "deadline", "deadlock", "closing", "output"].map(count)
+    };
+
+    let [running, dropped, waiting] = [nap(), nap(), nap()];
+    assert_eq!((settled_queue().await, refused()), (2, [0; 7]));
+    assert_eq!(alice.nap(0).await.unwrap_err().kind(), ErrorKind::Busy);
+    assert_eq!((settled_queue().await, refused()), (2, [1, 0, 0, 0, 0, 0, 0]));
+    dropped.abort();
+    assert_eq!((settled_queue().await, refused()), (1, [1, 0, 0, 0, 0, 0, 0]));
+    running.await.unwrap().and(waiting.await.unwrap()).unwrap();
+
+    assert_eq!(proxy("alice").nap(0).await.unwrap_err().kind(), ErrorKind::Busy);
+    assert_eq!((settled_queue().await, refused()), (0, [1, 1, 0, 0, 0, 0, 0]));
+    bob.nap(0).await.unwrap();
+    assert_eq!(proxy("carol").nap(0).await.unwrap_err().kind(), ErrorKind::Busy);
+    assert_eq!(refused(), [1, 1, 1, 0, 0, 0, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_expires_in_the_queue_leaves_it_and_is_counted() {
+    let (server, scraper) = metered(desk().handlers(1)).await;
+    let figures = || [scraper.get("queue_length", ""), scraper.get("refused_calls_total", r#",cause="deadline""#)];
+    let (near, mut far) = tokio::io::duplex(1024);
+    let mut upstream = Stream::connect(&server.local_addr()).await.unwrap();
+    // The relay stops before the deadline, so the client's Cancel does not get there first.
+    let relay = tokio::time::timeout(Duration::from_secs(1), tokio::io::copy_bidirectional(&mut far, &mut upstream));
+    let _ = tokio::join!(relay, async {
+        let client = Client::builder().timeout(Duration::from_secs(2)).build();
+        let desk: DeskClient = client.proxy(Address::stream(Stream::new(near))).await.unwrap();
+        let _ = tokio::join!(desk.nap(60), desk.nap(0), async {
+            sleep(Duration::from_secs(1)).await;
+            assert_eq!(figures(), [1.0, 0.0]);
+            sleep(Duration::from_secs(5)).await;
+            assert_eq!((figures(), server.stats().refused.deadline), ([0.0, 1.0], 1));
+        });
+    });
 }
 
 #[tokio::test(start_paused = true)]

@@ -85,7 +85,7 @@ impl State {
     pub(super) fn tick(&mut self, self_calling: usize) {
         self.offer_memory();
         let is_expired = |key: &CallKey| is_due(self.calls[key].need.deadline, self.now);
-        for key in Vec::from_iter(self.queues.iter().flat_map(|[_, late]| late.calls()).filter(is_expired)) {
+        for key in Vec::from_iter(self.queues.iter().flatten().flat_map(|queue| queue.calls()).filter(is_expired)) {
             self.refuse(key, Refusal::Deadline);
         }
 
