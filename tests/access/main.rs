@@ -2,6 +2,7 @@
 
 mod acls;
 mod bank;
+mod changes;
 mod conf;
 mod groups;
 mod proxy_users;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::Duration;
 
-use hrpc::transport::Stream;
+use hrpc::transport::{Connector, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpSocket;
 
 use crate::rig::*;
 
@@ -86,6 +87,54 @@ fn replies_reach_a_peer_that_goes_on_sending(rig: Rig) {
         }
         assert!(replies.len() > REPLY, "{} bytes arrived", replies.len());
     });
+}
+
+/// Real TCP, over which replies come at 512 KiB/s. Those on their way are in the server's socket, where a reset loses them.
+struct SlowLink;
+
+#[hrpc::async_trait]
+impl Connector for SlowLink {
+    async fn connect(&self, address: &Address) -> std::io::Result<Stream> {
+        let socket = TcpSocket::new_v4()?;
+        socket.set_recv_buffer_size(64 << 10)?;
+        let (mut from_server, mut to_server) = socket.connect(address.socket_addr().unwrap()).await?.into_split();
+        let (near, far) = tokio::io::duplex(64 << 10);
+        let (mut from_client, mut to_client) = tokio::io::split(far);
+        tokio::spawn(async move { tokio::io::copy(&mut from_client, &mut to_server).await });
+        tokio::spawn(async move {
+            let mut piece = vec![0; 32 << 10];
+            while let Ok(count @ 1..) = from_server.read(&mut piece).await {
+                sleep(seconds(1) * count as u32 / (512 << 10)).await;
+                to_client.write_all(&piece[..count]).await?;
+            }
+            to_client.shutdown().await
+        });
+        Ok(Stream::new(near))
+    }
+}
+
+#[apply(every_dialect_on_threads)]
+async fn replies_reach_a_busy_client_on_a_slow_link(rig: Rig) {
+    const REPLY: usize = 256 << 10;
+    let server = rig.bench.serve(Server::builder(), "127.0.0.1:0").await;
+    let client = no_retries().dialect(rig.dialect.clone()).connector(SlowLink).build();
+    let lab = rig.lab_at(&client, server.local_addr());
+    let downloads = [(); 9].map(|()| start!(lab.download(1, 0, REPLY as i64)));
+    // By the time that one has arrived, the others lie ahead of any word of the shutdown.
+    until(|| rig.journal.runs(1) == downloads.len() && downloads.iter().any(|call| call.is_finished())).await;
+    let keep_calling = async {
+        loop {
+            drop(start!(lab.plain(2, 0)));
+            sleep(millis(50)).await;
+        }
+    };
+    let (replies, ()) = tokio::select! {
+        ended = async { tokio::join!(all(downloads), server.shutdown()) } => ended,
+        never = keep_calling => never,
+    };
+    for reply in replies {
+        assert_eq!(reply.unwrap().0.len(), REPLY);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use hrpc::security::{Authenticator, Credentials, DelegationTokens};
 use hrpc::stats::Bound;
 use hrpc::{Result, ServerBuilder};
 use tokio::task::JoinSet;
@@ -97,6 +98,54 @@ async fn a_user_past_its_connections_is_told_so_and_others_get_in(rig: Rig) {
     drop(held);
     settle().await;
     assert_eq!(third.plain(1, 0).await.unwrap(), 1);
+}
+
+/// A server that takes both tokens and bare names, and the clients of alice that have each.
+async fn serve_two_alices(rig: &Rig, builder: ServerBuilder) -> (Server, ClientBuilder, ClientBuilder) {
+    let tokens = Arc::new(DelegationTokens::new("LAB"));
+    let credentials = Credentials::new().token(tokens.issue(&"alice".into(), "").unwrap());
+    let server = rig.serve(builder.authenticator(Authenticator::new().tokens(tokens).allow_simple(true))).await;
+    (server, no_retries().credentials(credentials), no_retries().user("alice"))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_claimed_name_does_not_take_the_turns_of_the_user_who_proves_it() {
+    let by_name = |context: &hrpc::Context| context.user().map(|user| user.name().to_owned());
+    for dialect in [Dialect::NATIVE, Dialect::V4, Dialect::V9] {
+        for builder in [Server::builder(), Server::builder().fair_by(by_name)] {
+            let rig = Rig::new(dialect.clone());
+            let (server, proved, claimed) = serve_two_alices(&rig, builder.handlers(8)).await;
+            let proved = rig.direct(proved);
+            let alone = median_of_calls(&*proved).await;
+            let _heavy = flood((0..64).map(|_| rig.direct(claimed.clone())), CallOptions::new());
+            sleep(millis(200)).await;
+            assert!(median_of_calls(&*proved).await <= alone * 2, "{dialect}");
+            assert!(median_of_calls(&*rig.direct(claimed)).await > alone * 2, "{dialect}");
+            let users = Vec::from_iter(server.stats().users().into_iter().map(|user| (user.name, user.is_proved)));
+            assert_eq!(users, [false, true].map(|is_proved| (Some("alice".to_owned()), is_proved)));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_claimed_name_does_not_take_the_connections_of_the_user_who_proves_it() {
+    for dialect in [Dialect::NATIVE, Dialect::V4, Dialect::V9] {
+        let rig = Rig::new(dialect);
+        let (_server, proved, claimed) = serve_two_alices(&rig, Server::builder().max_connections_per_user(2)).await;
+        let mut held = Vec::new();
+        for client in [claimed, proved] {
+            for lab in [(); 2].map(|()| rig.direct(client.clone())) {
+                assert_eq!(lab.user(1).await.unwrap(), "alice");
+                held.push(lab);
+            }
+            assert_fails(
+                rig.direct(client).plain(1, 0).await,
+                ErrorKind::Busy,
+                false,
+                "`max_connections_per_user` is 2",
+            );
+        }
+    }
 }
 
 /// The share of its capacity that a server finishes in time, in the last 3 s of 5 at `load` times that capacity.

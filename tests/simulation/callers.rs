@@ -7,9 +7,13 @@ use hrpc::{Address, CallOptions, Client, Dialect, ErrorKind, Result, RetryPolicy
 use tokio::time::{Instant, timeout};
 
 use crate::lab::{Blob, Journal, Lab, is, lazy_lab};
-use crate::world::{World, any, any_millis};
+use crate::world::{Servers, World, any, any_millis};
 
-pub(crate) struct Caller(Arc<dyn Lab>);
+pub(crate) struct Caller {
+    lab: Arc<dyn Lab>,
+    /// The least size of a download.
+    download: i64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Method {
@@ -43,14 +47,17 @@ impl Caller {
         let all = || world.nodes.iter().map(|node| &node.address);
         let (one, changing) = (world.nodes[0].address.clone(), world.members.address());
         let address = any([one, Address::failover(all()), Address::balanced(all()), changing]);
-        Self(lazy_lab(&client.build(), dialect, address))
+        // Beside a bystander it is more than the network holds, so a stall leaves replies with the server.
+        let download = if world.servers == Servers::Unreliable { 5000 } else { 200_000 };
+        Self { lab: lazy_lab(&client.build(), dialect, address), download }
     }
 
     pub(crate) fn call(&self, id: i64) -> impl Future<Output = Call> + use<> {
         use Method::*;
         let method = any([Plain, Plain, Idempotent, AtMostOnce, AtMostOnce, Cancellable, Upload, Download]);
-        let (lab, takes, bytes) = (self.0.clone(), any([0, 0, 10, 300, 2000]), any([300, 5000, 30_000]));
+        let (lab, takes, bytes) = (self.lab.clone(), any([0, 0, 10, 300, 2000]), any([300, 5000, 30_000]));
         let (limit, patience) = (any_millis([50, 1000, 5000, 60_000]), any_millis([1, 100, 99_000, 99_000, 99_000]));
+        let download = self.download;
         let call = async move {
             match method {
                 Plain => lab.plain(id, takes).await,
@@ -58,7 +65,7 @@ impl Caller {
                 AtMostOnce => lab.at_most_once(id, takes).await,
                 Cancellable => lab.cancellable(id, takes).await,
                 Upload => lab.upload(id, takes, Blob::of(bytes)).await,
-                Download => lab.download(id, takes, 5000 + id).await.map(|blob| blob.0.len() as i64 - 5000),
+                Download => lab.download(id, takes, download + id).await.map(|blob| blob.0.len() as i64 - download),
             }
         };
         async move {
@@ -70,7 +77,7 @@ impl Caller {
     }
 
     pub(crate) async fn assert_is_served(&self) {
-        assert_eq!(self.0.idempotent(-1, 0).await.unwrap(), -1);
+        assert_eq!(self.lab.idempotent(-1, 0).await.unwrap(), -1);
     }
 }
 

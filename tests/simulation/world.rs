@@ -10,7 +10,17 @@ use tokio::time::sleep;
 use crate::lab::{Bench, Journal};
 use crate::network::{Fault, Network, Side};
 
+/// What the servers do while the network misbehaves.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Servers {
+    /// They stop, crash and stand by, and some are too small to keep a reserve.
+    Unreliable,
+    /// They stay up with so many handlers, so a bystander can be promised prompt answers.
+    Steady { handlers: usize },
+}
+
 pub(crate) struct World {
+    pub(crate) servers: Servers,
     pub(crate) networks: [Network; 2],
     pub(crate) nodes: [Node; 3],
     /// Some of the nodes, and at times none.
@@ -25,7 +35,7 @@ pub(crate) struct Node {
 }
 
 impl World {
-    pub(crate) async fn new() -> Self {
+    pub(crate) async fn new(servers: Servers) -> Self {
         let journal = Arc::<Journal>::default();
         let networks = [(); 2].map(|()| Network::default());
         for network in &networks {
@@ -34,9 +44,9 @@ impl World {
         let node = |()| Node { address: Address::memory(), bench: Bench::new(journal.clone()), server: None };
         let nodes = [(); 3].map(node);
         let members = Members::new(nodes.iter().map(|node| &node.address));
-        let mut world = Self { networks, nodes, members, journal };
+        let mut world = Self { servers, networks, nodes, members, journal };
         for node in &mut world.nodes {
-            node.start().await;
+            node.start(servers).await;
         }
         world
     }
@@ -47,7 +57,7 @@ impl World {
         }
         let (network, node) = (&self.networks[usize(..2)], &mut self.nodes[usize(..3)]);
         let side = if bool() { Side::Client } else { Side::Server };
-        match usize(..14) {
+        match usize(..if self.servers == Servers::Unreliable { 14 } else { 9 }) {
             0 => network.cut(),
             1 | 2 => network.strike_after(side, usize(..300), Fault::Cut),
             3 => network.strike_after(side, usize(..300), Fault::Stall),
@@ -57,16 +67,20 @@ impl World {
             7 | 8 => network.heal(),
             9 => node.bench.set_standby(bool()),
             10 => node.server = None,
-            11 => node.start().await,
+            11 => node.start(self.servers).await,
             _ => {
                 node.server = None;
                 // A crash: its last words do not get out.
                 if bool() {
                     self.networks.iter().for_each(Network::cut);
                 }
-                node.start().await;
+                node.start(self.servers).await;
             }
         }
+    }
+
+    pub(crate) fn has_queued_calls(&self) -> bool {
+        self.nodes.iter().flat_map(|node| &node.server).any(|server| server.stats().queued() > 0)
     }
 
     pub(crate) async fn recover(&mut self) {
@@ -77,7 +91,7 @@ impl World {
         }
         for node in &mut self.nodes {
             node.bench.set_standby(false);
-            node.start().await;
+            node.start(self.servers).await;
         }
         self.members.set(self.nodes.iter().map(|node| &node.address));
         sleep(Duration::from_secs(120)).await;
@@ -92,7 +106,7 @@ impl World {
 
 impl Node {
     /// Starts a server if there is none, with bounds that are often reached.
-    async fn start(&mut self) {
+    async fn start(&mut self, servers: Servers) {
         if self.server.is_some() {
             return;
         }
@@ -109,6 +123,15 @@ impl Node {
             .idle_timeout(any_millis([300, 60_000]))
             .stall_timeout(any_millis([2000, 30_000]))
             .shutdown_timeout(any_millis([0, 500, 30_000]));
+        let builder = match servers {
+            Servers::Unreliable => builder,
+            Servers::Steady { handlers } => builder
+                .handlers(handlers)
+                .max_connections(1000)
+                .input_budget(1 << 20)
+                .output_budget(1 << 20)
+                .idle_timeout(Duration::MAX),
+        };
         self.server = Some(self.bench.serve(builder, &self.address).await);
     }
 }
