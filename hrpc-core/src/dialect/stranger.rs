@@ -21,11 +21,16 @@ pub fn explain_server(first: &[u8; TELLING]) -> Option<Error> {
     Some(Error::dialect(format_args!("the server speaks {speaks}, not RPC; check the port")))
 }
 
+/// Whether a client's `first` bytes start like an HTTP request.
+pub fn is_http(first: &[u8]) -> bool {
+    matches!(first, [b'A'..=b'Z', b'A'..=b'Z', b'A'..=b'Z', b'A'..=b'Z' | b' ', ..])
+}
+
 /// Answers a client that no dialect recognised, if it would understand, and says what it was.
 pub fn refuse_client(wire: &mut Wire) -> Error {
     match wire.input.bytes() {
         [TLS_HANDSHAKE, 3, ..] => Error::dialect("the client speaks TLS"),
-        [b'A'..=b'Z', b'A'..=b'Z', b'A'..=b'Z', b'A'..=b'Z' | b' ', ..] => {
+        first if is_http(first) => {
             let page = "This is an RPC port, which does not speak HTTP. Check the port number.\r\n";
             let length = page.len();
             let answer = format!(

@@ -76,6 +76,30 @@ impl ServerBuilder {
         self
     }
 
+    /// Whether it also takes calls in JSON for its `msgpack` and `postcard` protocols. Their values then have the shape
+    /// that `serde_json` gives them. Off by default.
+    #[cfg(feature = "json")]
+    pub fn json(mut self, take: bool) -> Self {
+        self.settings.json = take;
+        self
+    }
+
+    /// Whether it also serves HTTP/1.1 on its port, as `POST /PROTOCOL/METHOD`. This implies [`json`](Self::json). Off
+    /// by default.
+    #[cfg(feature = "http")]
+    pub fn http(mut self, serve: bool) -> Self {
+        self.settings.http = serve;
+        self
+    }
+
+    /// Adds a name, without a port, by which HTTP callers may address the server. Without TLS it otherwise answers only
+    /// to IP addresses and `localhost`, so that no web page can reach it under a name of the page's own.
+    #[cfg(feature = "http")]
+    pub fn http_host(mut self, name: impl Into<String>) -> Self {
+        self.settings.http_hosts.push(name.into());
+        self
+    }
+
     /// Requires callers to authenticate. By default each is believed to be the user that it names.
     ///
     /// V3 and HBase have no authentication, so their clients are then refused.

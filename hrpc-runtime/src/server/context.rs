@@ -48,6 +48,8 @@ pub(super) struct Origin {
     pub peer: Peer,
     pub user: Option<User>,
     pub authentication: Authentication,
+    /// Whether the caller speaks JSON, whatever the engine of the protocol that it calls.
+    pub is_json: bool,
     /// The server's, and the connection's id there.
     pub self_calls: Option<(Arc<SelfCalls>, u64)>,
 }

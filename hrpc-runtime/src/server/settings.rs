@@ -17,6 +17,10 @@ pub(super) struct Settings {
     pub queue_length: usize,
     pub answer_busy: bool,
     pub listing: bool,
+    pub json: bool,
+    pub http: bool,
+    #[cfg(feature = "http")]
+    pub http_hosts: Vec<String>,
     pub binding: Binding,
     #[cfg(feature = "tls")]
     pub tls: Option<crate::transport::tls::ServerTls>,
@@ -42,6 +46,10 @@ impl Default for Settings {
             queue_length: 4096,
             answer_busy: false,
             listing: true,
+            json: false,
+            http: false,
+            #[cfg(feature = "http")]
+            http_hosts: Vec::new(),
             binding: Binding { backlog: 4096, mode: None },
             #[cfg(feature = "tls")]
             tls: None,

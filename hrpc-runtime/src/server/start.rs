@@ -33,7 +33,9 @@ impl Checked {
         settings.check()?;
         *dialects = with_standard(std::mem::take(dialects))?;
         tables.extend(settings.listing.then(|| Arc::new(listing::table())));
-        let catalog = Arc::new(Catalog::new(tables, services.raw.is_some())?);
+        let mut catalog = Catalog::new(tables, services.raw.is_some())?;
+        catalog.takes_json = settings.json || settings.http;
+        let catalog = Arc::new(catalog);
         services.served.extend(settings.listing.then(|| Served::Shared(Arc::new(Listing(catalog.clone())))));
         let policy = access
             .take()

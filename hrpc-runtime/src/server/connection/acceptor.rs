@@ -1,5 +1,9 @@
 //! Serves one accepted stream, from its first byte to its close.
 
+#[cfg(feature = "http")]
+#[path = "http/mod.rs"]
+mod http;
+
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +15,7 @@ use tokio::time::{Instant, timeout};
 
 use super::admission::{Admission, Gate};
 use super::closing::close;
+use super::handshake::Spoken;
 use super::watchdog::Watchdog;
 use super::{Connection, driver, handshake};
 use crate::server::handler::Handler;
@@ -65,12 +70,17 @@ impl Acceptor {
         let recognised = tokio::select! {
             biased;
             () = &mut stop => Ok(None),
-            recognised = timeout(time_left, handshake::recognise(&mut socket, &self.dialects)) => {
+            recognised = timeout(time_left, handshake::recognise(&mut socket, &self)) => {
                 recognised.unwrap_or_else(|_| Err(handshake::too_slow(&self.settings)))
             }
         };
         let dialect = match recognised {
-            Ok(Some(dialect)) => dialect,
+            Ok(Some(Spoken::Dialect(dialect))) => dialect,
+            #[cfg(feature = "http")]
+            Ok(Some(Spoken::Http)) => {
+                return Box::pin(http::serve(self.clone(), socket, registration, accepted, permit, socket_permit))
+                    .await;
+            }
             Ok(None) => return,
             Err(error) => {
                 self.report(&peer, &error);

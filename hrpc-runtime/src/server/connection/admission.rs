@@ -46,7 +46,7 @@ pub(super) struct Admission {
     user_permit: Option<UserPermit>,
 }
 
-struct UserPermit(Arc<Gate>, UserName);
+pub(super) struct UserPermit(Arc<Gate>, UserName);
 
 impl Gate {
     pub(in crate::server) fn new(policy: Option<Arc<Policy>>) -> Arc<Self> {
@@ -64,7 +64,18 @@ impl Gate {
         self.revision.fetch_add(1, Ordering::Release);
     }
 
-    fn user_permit(self: &Arc<Self>, user: UserName, limit: usize) -> Option<UserPermit> {
+    /// Read it before the [`policy`](Self::policy), or a change between the two would be missed.
+    #[inline]
+    pub(super) fn revision(&self) -> u64 {
+        self.revision.load(Ordering::Acquire)
+    }
+
+    pub(super) fn policy(&self) -> Option<Arc<Policy>> {
+        lock(&self.policy).clone()
+    }
+
+    pub(super) fn user_permit(self: &Arc<Self>, origin: &Origin, limit: usize) -> Option<UserPermit> {
+        let user = (origin.is_proved(), origin.user.as_ref().map(|user| user.name().to_owned()));
         let mut users = lock(&self.users);
         (users.get(&user).copied().unwrap_or(0) < limit).then(|| {
             *users.entry(user.clone()).or_default() += 1;
@@ -98,7 +109,7 @@ impl Connection {
                 self.admission.step = None;
                 verdict.into_iter().for_each(|verdict| self.apply(verdict));
             }
-            let revision = self.server.gate.revision.load(Ordering::Acquire);
+            let revision = self.server.gate.revision();
             match self.admission.caller.as_deref() {
                 Some((caller, known)) if *known != revision && self.admission.is_admitted => {
                     self.authorize(caller.clone())
@@ -127,8 +138,8 @@ impl Connection {
     #[cfg_attr(not(feature = "tls"), allow(unused_mut))]
     pub(super) fn authorize(&mut self, mut caller: Caller) {
         let gate = &self.server.gate;
-        self.admission.caller = Some(Box::new((caller.clone(), gate.revision.load(Ordering::Acquire))));
-        let (policy, peer) = (lock(&gate.policy).clone(), self.socket.peer().clone());
+        self.admission.caller = Some(Box::new((caller.clone(), gate.revision())));
+        let (policy, peer) = (gate.policy(), self.socket.peer().clone());
         #[cfg(feature = "tls")]
         if let Some(policy) = &policy {
             policy.certify(&mut caller, &peer);
@@ -167,8 +178,7 @@ impl Connection {
         else {
             return;
         };
-        let user = (origin.is_proved(), origin.user.as_ref().map(|user| user.name().to_owned()));
-        self.admission.user_permit = self.server.gate.user_permit(user, limit);
+        self.admission.user_permit = self.server.gate.user_permit(origin, limit);
         if self.admission.user_permit.is_none() {
             self.admission.permit = Err(Refusal::UserConnections(limit));
         }

@@ -9,19 +9,29 @@ use crate::server::scheduler::SMALL;
 use crate::server::settings::Settings;
 use crate::transport::Socket;
 
+pub(super) enum Spoken<'a> {
+    Dialect(&'a Dialect),
+    #[cfg(feature = "http")]
+    Http,
+}
+
 /// Gives `None` for a peer that leaves first, such as a health check.
-pub(super) async fn recognise<'a>(socket: &mut Socket, dialects: &'a [Dialect]) -> Result<Option<&'a Dialect>> {
+pub(super) async fn recognise<'a>(socket: &mut Socket, server: &'a super::Acceptor) -> Result<Option<Spoken<'a>>> {
     while poll_fn(|cx| socket.poll_receive(cx, SMALL)).await? {
         let first = socket.wire.input.bytes();
         let mut undecided = first.len() < stranger::TELLING;
-        for dialect in dialects {
+        for dialect in &server.dialects {
             match dialect.rules().recognises(first) {
-                Some(true) => return Ok(Some(dialect)),
+                Some(true) => return Ok(Some(Spoken::Dialect(dialect))),
                 Some(false) => {}
                 None => undecided = true,
             }
         }
         if !undecided {
+            #[cfg(feature = "http")]
+            if server.settings.http && stranger::is_http(first) {
+                return Ok(Some(Spoken::Http));
+            }
             return Err(stranger::refuse_client(&mut socket.wire));
         }
     }

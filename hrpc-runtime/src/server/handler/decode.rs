@@ -2,7 +2,6 @@
 
 use hrpc_core::catalog::Route;
 use hrpc_core::dialect::Target;
-use hrpc_core::format::Format;
 use hrpc_core::payload::Payload;
 use hrpc_core::protocol::Job;
 use hrpc_core::reader::Reader;
@@ -45,12 +44,13 @@ impl Dispatcher {
             let service =
                 self.own_services.get(&self.handler.services, catalog.entries()[route.entry].service, &self.origin);
             let payload = if index + 1 == routes.len() { std::mem::take(&mut payload) } else { payload.clone() };
-            let (method, format) = (catalog.method(route).id, self.format.clone());
+            let (method, arguments) = (catalog.method(route).id, Reader::of_payload(payload, self.format.clone()));
+            let arguments = if self.origin.is_json { arguments.in_json() } else { arguments };
             let decoded = if bytes < ON_THREAD {
-                bind(&**service, method, payload, format)
+                bind(&**service, method, arguments)
             } else {
                 let service = service.clone();
-                Box::pin(self.on_thread(move || bind(&*service, method, payload, format))).await?
+                Box::pin(self.on_thread(move || bind(&*service, method, arguments))).await?
             };
             let (job, decoded_bytes) = match decoded {
                 Err(error) if error.kind() == ErrorKind::UnknownMethod => {
@@ -77,8 +77,7 @@ impl Dispatcher {
 
 /// Gives the job, and how much memory its arguments take.
 #[inline]
-fn bind(service: &dyn Dispatch, method: MethodId, payload: Payload, format: Format) -> Result<(Job, usize)> {
-    let mut arguments = Reader::of_payload(payload, format);
+fn bind(service: &dyn Dispatch, method: MethodId, mut arguments: Reader) -> Result<(Job, usize)> {
     Ok((service.dispatch(method, &mut arguments)?, arguments.charged()))
 }
 

@@ -27,6 +27,8 @@ pub(super) struct Key {
     /// Where simple authentication is allowed as well, anyone can name any user.
     authenticated_by: AuthMethod,
     method: Method,
+    /// A result in one engine would be misread in another.
+    is_json: bool,
     client: [u8; 16],
     call: u64,
 }
@@ -45,7 +47,7 @@ impl Key {
             Err(Target::Methods(routes)) => Method::Served(routes[0]),
         };
         let (user, authenticated_by) = (origin.user.clone(), origin.authentication.method());
-        Self { user, authenticated_by, method, client: ids.client, call: ids.call }
+        Self { user, authenticated_by, method, is_json: origin.is_json, client: ids.client, call: ids.call }
     }
 
     fn size(&self) -> usize {

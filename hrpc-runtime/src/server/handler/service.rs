@@ -81,6 +81,14 @@ impl Services {
     }
 }
 
+#[cfg(feature = "http")]
+impl super::Handler {
+    /// Whether the service of the catalog's `entry` is made for each connection.
+    pub(in crate::server) fn is_per_connection(&self, entry: usize) -> bool {
+        matches!(self.services.served[self.catalog.entries()[entry].service], Served::PerConnection(_))
+    }
+}
+
 impl OwnServices {
     pub(super) fn new(services: &Services) -> Self {
         Self(services.served.iter().map(|_| OnceLock::new()).collect())
