@@ -262,3 +262,70 @@ async fn a_server_of_a_balanced_name_is_checked_against_the_name_and_not_its_ip_
     let error = greet("other.invalid:1", [127, 0, 0, 1]).await.unwrap_err();
     assert!(error.kind() == ErrorKind::Unauthorized && error.to_string().contains("other.invalid"), "{error:?}");
 }
+
+fn pem(name: &str) -> Vec<u8> {
+    fs::read(file(name)).unwrap()
+}
+
+#[tokio::test]
+async fn set_changes_what_each_side_shows_and_trusts_for_new_connections() {
+    let server_tls = ServerTls::from_pem(pem("server.pem"), pem("server.key")).unwrap();
+    let server_tls = server_tls.require_client_certificates_from_pem(pem("root.pem")).unwrap();
+    let server = start(bank().tls(server_tls.clone())).await;
+    let client_tls = ClientTls::from_pem(pem("root.pem")).unwrap();
+    let greeting = async || greet(&server, &Dialect::NATIVE, client_tls.clone()).await;
+    assert_refused(greeting().await, "requires a TLS client certificate");
+    client_tls.set(trusting().certificate_from_pem(pem("alice.pem"), pem("alice.key")).unwrap());
+    let open = Customer::new(&server, &Dialect::NATIVE, Client::builder().user("bob").tls(client_tls.clone()));
+    open.greet().await.unwrap();
+
+    server_tls.set(serving("expired"));
+    assert_refused(greeting().await, "expired");
+    open.greet().await.unwrap();
+    server_tls.set(serving("server"));
+    greeting().await.unwrap();
+    assert_refused(greet(&server, &Dialect::NATIVE, trusting()).await, "requires a TLS client certificate");
+
+    server_tls.set(serving("server").require_client_certificates(file("foreign.pem")).unwrap());
+    assert_refused(greeting().await, "UnknownCA");
+    client_tls.set(ClientTls::from_pem(pem("foreign.pem")).unwrap());
+    assert_refused(greeting().await, "certificate");
+    open.greet().await.unwrap();
+    assert_fails(ServerTls::from_pem(pem("server.pem"), pem("alice.key")), ErrorKind::Config, "cannot use `key`");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn keys_are_rotated_under_load_and_no_call_fails() {
+    let (sender, names) = mpsc::channel();
+    let (server_tls, client_tls) =
+        (serving("server").require_client_certificates(file("root.pem")).unwrap(), showing("alice"));
+    let server = start(bank().tls(server_tls.clone()).before_call(move |call| {
+        sender.send(call.context().peer().certificate().unwrap().subject().to_owned()).unwrap();
+        async { Ok(call) }
+    }))
+    .await;
+    let builder = Client::builder().user("bob").tls(client_tls.clone()).retry(hrpc::RetryPolicy::never());
+    let (done, is_done) = tokio::sync::watch::channel(false);
+    let load = |reconnects: bool| {
+        let (server, builder, is_done) = (&server, &builder, &is_done);
+        async move {
+            let mut customer = Customer::new(server, &Dialect::NATIVE, builder.clone());
+            while !*is_done.borrow() {
+                customer.greet().await.unwrap();
+                if reconnects {
+                    customer = Customer::new(server, &Dialect::NATIVE, builder.clone());
+                }
+            }
+        }
+    };
+    let rotating = async {
+        for round in 0..10 {
+            server_tls.set(serving("server"));
+            client_tls.set(showing(["twofold", "alice"][round % 2]));
+            Customer::new(&server, &Dialect::NATIVE, builder.clone()).greet().await.unwrap();
+        }
+        done.send_replace(true);
+    };
+    tokio::join!(load(false), load(true), load(true), rotating);
+    assert_eq!(std::collections::HashSet::<String>::from_iter(names.try_iter()).len(), 2);
+}
