@@ -68,6 +68,7 @@ pub fn protocol(options: TokenStream, item: TokenStream) -> TokenStream {
 /// |---|---|---|
 /// | `class = "…"` | a variant | its Java class; by default `java.io.IOException` |
 /// | `fallback` | a variant | takes the other failures, if its field is not spelt `hrpc::Error`; any `Exception` will do |
+/// | `opaque` | a variant | its fields need no serde, and the caller gets its text in the fallback |
 /// | `crate = path` | the enum | for a renamed or re-exported dependency |
 #[proc_macro_derive(Exception, attributes(exception))]
 pub fn derive_exception(input: TokenStream) -> TokenStream {

@@ -151,3 +151,28 @@ fn an_exception_can_be_generic() {
     let arrived: Failure<u8> = sent::<Msgpack, Failure<u8>, _>(Failure::Missing(vec![7]));
     assert!(matches!(arrived, Failure::Missing(keys) if keys == [7]));
 }
+
+#[test]
+fn an_opaque_variant_needs_no_serde_and_arrives_as_its_text() {
+    #[derive(Debug, thiserror::Error, Exception)]
+    enum JobError {
+        #[error("bad number: {0}")]
+        #[exception(opaque)]
+        Number(#[from] std::num::ParseIntError),
+        #[error("late by {since:?}")]
+        #[exception(opaque, class = "demo.LateException")]
+        Late { since: std::sync::mpsc::RecvError },
+        #[error(transparent)]
+        Rpc(#[from] Error),
+    }
+
+    let number = || JobError::from("x".parse::<u8>().unwrap_err());
+    for got in [sent::<Msgpack, _, JobError>(number()), sent::<Writable, _, _>(number())] {
+        let JobError::Rpc(error) = got else { panic!("{got:?}") };
+        assert_eq!((error.kind(), error.to_string()), (ErrorKind::Remote, number().to_string()));
+    }
+    let JobError::Rpc(error) = sent::<Postcard, _, _>(JobError::Late { since: std::sync::mpsc::RecvError }) else {
+        panic!("it was rebuilt")
+    };
+    assert_eq!(error.remote().unwrap().class(), "demo.LateException");
+}

@@ -25,3 +25,32 @@ fn a_protocol_extends_one_of_another_crate() {
         assert_eq!(child.ping(7).await.unwrap(), 7);
     });
 }
+
+#[hrpc::protocol(version = 1)]
+trait Math {
+    #[rpc(idempotent)]
+    async fn add(&self, a: f64, b: f64) -> hrpc::Result<f64>;
+}
+
+mockall::mock! {
+    pub Math {}
+
+    #[hrpc::async_trait]
+    impl Math for Math {
+        async fn add(&self, a: f64, b: f64) -> hrpc::Result<f64>;
+    }
+}
+
+/// The manual's own tests lack mockall, so its recipe is run here.
+#[test]
+fn the_manuals_mock_can_be_served() {
+    let (_, recipe) = include_str!("../../docs/protocols.md").split_once("```rust,ignore\nmockall::").unwrap();
+    assert!(include_str!("tests.rs").contains(recipe.split_once("```").unwrap().0));
+
+    let mut mock = MockMath::new();
+    mock.expect_add().times(1).returning(|a, b| Ok(a + b));
+    hrpc::block_on(async {
+        let server = hrpc::Server::builder().serve(MathServer::new(mock)).bind("127.0.0.1:0").await.unwrap();
+        assert_eq!(MathClient::connect(server.local_addr()).await.unwrap().add(1.0, 2.0).await.unwrap(), 3.0);
+    });
+}

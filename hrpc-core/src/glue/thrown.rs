@@ -26,7 +26,8 @@ use crate::{Error, Result, class};
 #[diagnostic::on_unimplemented(
     message = "the engine `{E}` cannot carry `{Self}` in an exception",
     label = "a variant of this error holds `{Self}`",
-    note = "add `#[derive(serde::Serialize, serde::Deserialize)]` to the type, or hold its message as a `String`"
+    note = "mark the variant `#[exception(opaque)]`, and the caller gets its text in the fallback variant",
+    note = "or, if the type is your own, add `#[derive(serde::Serialize, serde::Deserialize)]` to it"
 )]
 #[doc(hidden)]
 pub trait Field<E>: Sized {

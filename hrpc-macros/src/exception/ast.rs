@@ -16,6 +16,8 @@ pub(super) struct Exception<'a> {
 pub(super) struct Variant<'a> {
     pub(super) item: &'a syn::Variant,
     pub(super) class: Option<LitStr>,
+    /// The tokens of `#[exception(opaque)]`: only its text travels.
+    pub(super) opaque: Option<Path>,
     /// The tokens of `#[exception(fallback)]`.
     marked_fallback: Option<Path>,
 }
@@ -25,7 +27,7 @@ pub(super) fn krate(input: &DeriveInput, errors: &mut Errors) -> Path {
     for attr in ours(&input.attrs) {
         errors.keep(attr.parse_nested_meta(|meta| match key(&meta).as_str() {
             "crate" => set_once(&meta, &mut krate, crate_path(&meta)?),
-            "class" | "fallback" => Err(meta.error("this option goes on a variant")),
+            "class" | "fallback" | "opaque" => Err(meta.error("this option goes on a variant")),
             _ => Err(meta.error("unknown option; the enum takes only `crate`")),
         }));
     }
@@ -54,6 +56,9 @@ impl<'a> Exception<'a> {
         if let Some(class) = &fallback.class {
             errors.add(class, "the fallback travels as the error that it holds; remove `class`");
         }
+        if let Some(opaque) = &fallback.opaque {
+            errors.add(opaque, "the fallback travels as the error that it holds; remove `opaque`");
+        }
         if fallback.only_field().is_none() {
             errors.add(&fallback.item.ident, "the fallback holds exactly one field, an `hrpc::Error`");
             return None;
@@ -64,18 +69,19 @@ impl<'a> Exception<'a> {
 
 impl<'a> Variant<'a> {
     fn new(item: &'a syn::Variant, errors: &mut Errors) -> Self {
-        let (mut class, mut marked_fallback) = (None, None);
+        let (mut class, mut opaque, mut marked_fallback) = (None, None, None);
         for attr in ours(&item.attrs) {
             errors.keep(attr.parse_nested_meta(|meta| match key(&meta).as_str() {
                 "class" => set_once(&meta, &mut class, wire_name(&meta)?),
                 "fallback" => set_flag(&meta, &mut marked_fallback),
-                _ => Err(meta.error("unknown option; a variant takes `class` and `fallback`")),
+                "opaque" => set_flag(&meta, &mut opaque),
+                _ => Err(meta.error("unknown option; a variant takes `class`, `fallback` and `opaque`")),
             }));
         }
         for attr in item.fields.iter().flat_map(|field| ours(&field.attrs)) {
             errors.add(attr, "`#[exception]` goes on a variant, not on a field");
         }
-        Self { item, class, marked_fallback }
+        Self { item, class, opaque, marked_fallback }
     }
 
     pub(super) fn only_field(&self) -> Option<&'a Field> {
@@ -84,12 +90,12 @@ impl<'a> Variant<'a> {
 
     /// Whether it has a class, and nothing but that exception's message.
     pub(super) fn is_message(&self) -> bool {
-        self.class.is_some() && self.field_path().last().is_some_and(|name| name == "String")
+        self.class.is_some() && self.opaque.is_none() && self.field_path().last().is_some_and(|name| name == "String")
     }
 
     /// Its class, if that and a message are enough to rebuild it.
     pub(super) fn recognised_class(&self) -> Option<&LitStr> {
-        self.class.as_ref().filter(|_| self.item.fields.is_empty() || self.is_message())
+        self.class.as_ref().filter(|_| self.opaque.is_none() && (self.item.fields.is_empty() || self.is_message()))
     }
 
     /// The path of its only field's type; empty if there is none.
@@ -113,7 +119,7 @@ fn find_fallback(variants: &[Variant<'_>], krate: &Path, errors: &mut Errors) ->
     let tests: [&dyn Fn(&Variant<'_>) -> bool; 3] = [
         &|variant| variant.marked_fallback.is_some(),
         &|variant| variant.field_path() == ["hrpc", "Error"] || variant.field_path() == through_crate,
-        &|variant| variant.field_path() == ["Error"],
+        &|variant| variant.field_path() == ["Error"] && variant.opaque.is_none(),
     ];
     let test = tests.into_iter().find(|test| variants.iter().any(test))?;
     if let Some(second) = variants.iter().filter(|variant| test(variant)).nth(1) {

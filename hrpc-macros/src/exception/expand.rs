@@ -15,7 +15,7 @@ pub(super) fn exception(input: &DeriveInput, krate: &Path, exception: &Exception
     let as_exception = quote!(<#fallback_type as #krate::Exception<__Engine>>);
     let wrap = |content: TokenStream| construct(fallback, [content]);
 
-    let throws = variants.iter().map(|variant| throw(variant, &input.ident, &private));
+    let throws = variants.iter().map(|variant| throw(variant, &input.ident, krate));
     let unwrapped = wrap(quote!(#error));
     let into_error = quote! {
         match self {
@@ -24,7 +24,8 @@ pub(super) fn exception(input: &DeriveInput, krate: &Path, exception: &Exception
         }
     };
 
-    let by_name = variants.iter().map(|variant| {
+    let whole = || variants.iter().filter(|variant| variant.opaque.is_none());
+    let by_name = whole().map(|variant| {
         let name = variant.item.ident.unraw().to_string();
         let fields = variant.item.fields.iter().zip(field_names(variant)).map(|(field, name)| {
             let value = quote!(#caught.field(#name)?);
@@ -47,11 +48,17 @@ pub(super) fn exception(input: &DeriveInput, krate: &Path, exception: &Exception
         .unwrap_or_else(|#error| #wrapped)
     };
 
-    let carried = |field: &syn::Field| {
+    let carried = |variant: &Variant<'_>, field: &syn::Field| {
         let ty = if is_io_error(field) { parse_quote!(#private::IoField) } else { field.ty.clone() };
-        quote!(#ty: #private::Field<__Engine>)
+        // With the user's own span, the compiler points at the variant when the bound does not hold.
+        let bound = quote!(#private::Field<__Engine>).into_iter().map(|mut token| {
+            token.set_span(variant.item.ident.span());
+            token
+        });
+        quote!(#ty: #(#bound)*)
     };
-    let mut bounds: Vec<_> = variants.iter().flat_map(|variant| &variant.item.fields).map(carried).collect();
+    let mut bounds: Vec<_> =
+        whole().flat_map(|variant| variant.item.fields.iter().map(|field| carried(variant, field))).collect();
     if !input.generics.params.is_empty() {
         bounds.push(quote!(Self: ::core::fmt::Display));
         bounds.push(quote!(#fallback_type: #krate::Exception<__Engine>));
@@ -98,7 +105,8 @@ fn implement(
 }
 
 /// The arm of `into_error` for one variant.
-fn throw(variant: &Variant<'_>, the_enum: &Ident, private: &TokenStream) -> TokenStream {
+fn throw(variant: &Variant<'_>, the_enum: &Ident, krate: &Path) -> TokenStream {
+    let private = quote!(#krate::__private);
     let (name, fields) = (variant.item.ident.unraw().to_string(), &variant.item.fields);
     let bindings: Vec<_> =
         (0..fields.len()).map(|index| format_ident!("__field{index}", span = Span::mixed_site())).collect();
@@ -115,6 +123,9 @@ fn throw(variant: &Variant<'_>, the_enum: &Ident, private: &TokenStream) -> Toke
     // A missing `Display` is then reported at the enum's name.
     let displayed = quote_spanned!(Span::call_site().located_at(the_enum.span())=> &self);
     let message = if variant.is_message() { quote!(#(#bindings)*) } else { displayed };
+    if variant.opaque.is_some() {
+        return quote!(#pattern => #krate::Error::new(#class, ::std::string::ToString::to_string(#message)),);
+    }
     quote! {
         #pattern => #private::Thrown::<__Engine>::new(#name)#(.field(#names, #values))*.finish(#class, #message),
     }

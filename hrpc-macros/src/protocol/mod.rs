@@ -3,8 +3,10 @@
 
 mod ast;
 mod attr;
+mod automock;
 mod borrow;
 mod cfg;
+mod docs;
 mod expand;
 mod valid;
 
@@ -19,7 +21,11 @@ use crate::report::Errors;
 pub(crate) fn expand(option_tokens: TokenStream, item: TokenStream) -> TokenStream {
     let item = match syn::parse2(item.clone()) {
         Ok(Item::Trait(item)) => item,
-        Ok(_) => {
+        Ok(other) => {
+            let krate = Options::parse(option_tokens, &mut Errors::default()).krate;
+            if let Some(expansion) = automock::expand(&other, &krate) {
+                return expansion;
+            }
             let message = "`#[protocol]` goes on a trait; an impl of one takes `#[hrpc::async_trait]`";
             let error = syn::Error::new(Span::call_site(), message).into_compile_error();
             return quote!(#error #item);

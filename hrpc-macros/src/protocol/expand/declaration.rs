@@ -6,6 +6,7 @@ use syn::ext::IdentExt;
 use syn::{AttrStyle, Attribute, GenericParam, Ident, ItemTrait, TraitItemFn, parse_quote};
 
 use super::{Glue, allowed_lints, desugar, is_deprecated};
+use crate::protocol::docs;
 use crate::protocol::valid::is_dyn_callable;
 
 impl Glue<'_> {
@@ -14,6 +15,7 @@ impl Glue<'_> {
         let ItemTrait { attrs, vis, unsafety, trait_token, ident, supertraits, brace_token, items, .. } =
             &protocol.item;
         let attrs = attrs.iter().map(|attr| Attribute { style: AttrStyle::Outer, ..attr.clone() });
+        let attrs = attrs.chain(protocol.is_dyn_compatible.then(|| docs::of_trait(protocol)).into_iter().flatten());
         let (parameters, where_clause, supertraits) = (&generics.params, &generics.where_clause, supertraits.iter());
         // Our own `<>` keeps the compiler from reporting an unknown type twice, with and without a suggestion.
         let mut tokens = quote! {
@@ -22,7 +24,11 @@ impl Glue<'_> {
                 #(#supertraits +)* ::core::marker::Send + ::core::marker::Sync + 'static
             #where_clause
         };
-        let methods = protocol.methods.iter().map(|method| desugar::declaration(&method.item));
+        let methods = protocol.methods.iter().map(|method| {
+            let mut declared = desugar::declaration(&method.item);
+            declared.attrs.extend(docs::of_method(method));
+            declared
+        });
         let methods = methods.chain(protocol.refused.iter().map(stand_in));
         brace_token.surround(&mut tokens, |body| quote!(#(#items)* #(#methods)*).to_tokens(body));
         tokens
@@ -45,8 +51,8 @@ impl Glue<'_> {
         let inherited: Vec<_> = item.attrs.iter().filter(|attr| is_deprecated(attr) || is_hidden(attr)).collect();
         let allowed = allowed_lints(protocol);
         let aliases = [
-            ("Client", quote!(#krate::Proxy), format!("Calls a [`{name}`](trait@{name}) that runs on a server.")),
-            ("Server", quote!(#krate::Service), format!("Wraps a [`{name}`](trait@{name}) for a server to serve.")),
+            ("Client", quote!(#krate::Proxy), docs::of_client(protocol)),
+            ("Server", quote!(#krate::Service), docs::of_server(protocol)),
         ];
         let aliases = aliases.into_iter().map(|(suffix, wrapper, doc)| {
             let alias = format_ident!("{name}{suffix}", span = Span::call_site().located_at(name.span()));
