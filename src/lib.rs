@@ -91,7 +91,8 @@ pub mod tls {
 pub mod hook {
     pub use hrpc_runtime::client::{NewConnection, OutgoingCall};
     pub use hrpc_runtime::record::CallRecord;
-    pub use hrpc_runtime::server::IncomingCall;
+    pub use hrpc_runtime::reply::Reply;
+    pub use hrpc_runtime::server::{IncomingCall, ServerCall, ServerNext};
 }
 
 /// What [`Server::stats`] gives.

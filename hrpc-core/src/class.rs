@@ -12,6 +12,8 @@ pub const STANDBY: &str = "org.apache.hadoop.ipc.StandbyException";
 pub const RETRY_ON_ACTIVE: &str = "org.apache.hadoop.ipc.ObserverRetryOnActiveException";
 /// A server that did not run the call, and asks for it again later.
 pub const RETRIABLE: &str = "org.apache.hadoop.ipc.RetriableException";
+/// A handler's panic, among other things.
+pub const RUNTIME: &str = "java.lang.RuntimeException";
 /// A method that the protocol lacks.
 pub const NO_SUCH_METHOD: &str = "org.apache.hadoop.ipc.RpcNoSuchMethodException";
 /// A protocol that the server lacks.

@@ -3,11 +3,16 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 
 use crate::class;
+use crate::dialect::hbase2;
 use crate::printable::Printable;
+
+/// How the message of a panic starts.
+const PANICKED: &str = "the handler panicked: ";
 
 /// The result of a remote call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -104,6 +109,9 @@ struct Inner {
     /// It came out of a call, so a handler that returns it is passing it on.
     from_call: bool,
     is_listing: bool,
+    /// No Java had a part in it, so a class that hrpc chose is left out of its text.
+    is_from_rust: bool,
+    retry_after: Option<Duration>,
 }
 
 #[derive(Clone)]
@@ -130,17 +138,17 @@ impl Error {
 
     /// For a handler that has done nothing, because this server is not the active one. Clients fail over.
     pub fn standby(message: impl fmt::Display) -> Self {
-        Self::new(class::STANDBY, message.to_string())
+        Self::new(class::STANDBY, message.to_string()).made_in_rust()
     }
 
     /// For a handler that has done nothing, and wants the call again later. Clients back off and retry.
     pub fn busy(message: impl fmt::Display) -> Self {
-        Self::new(class::RETRIABLE, message.to_string())
+        Self::new(class::RETRIABLE, message.to_string()).made_in_rust()
     }
 
     /// For a hook or a handler that has done nothing, because the caller may not make this call.
     pub fn unauthorized(message: impl fmt::Display) -> Self {
-        Self::new(class::AUTHORIZATION, message.to_string()).with_may_have_run(false)
+        Self::new(class::AUTHORIZATION, message.to_string()).made_in_rust().with_may_have_run(false)
     }
 
     /// For a handler that has done nothing, because this server lacks the method. Callers get
@@ -152,6 +160,18 @@ impl Error {
     /// For hand-written encodings: a value that cannot be written, or bytes that are no value.
     pub fn invalid_data(message: impl fmt::Display) -> Self {
         Self::of(ErrorKind::InvalidData, message)
+    }
+
+    /// Asks the client to wait at least `pause` before it repeats the call, as after [`busy`](Self::busy). If its
+    /// deadline comes first, the call fails at once with this error. Only Native carries it.
+    #[must_use]
+    pub fn with_retry_after(self, pause: Duration) -> Self {
+        self.edit(|inner| inner.retry_after = Some(pause))
+    }
+
+    /// How long the server [asked](Self::with_retry_after) the caller to wait before a repeat.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.0.retry_after
     }
 
     /// What went wrong.
@@ -199,6 +219,8 @@ impl Error {
             from_call: false,
             path_at: None,
             is_listing: false,
+            is_from_rust: false,
+            retry_after: None,
         }))
     }
 
@@ -210,6 +232,21 @@ impl Error {
     /// The same error, whose whole text is a `message` as for [`listing`](Self::listing).
     pub fn displayed_as(self, message: String) -> Self {
         self.edit(|inner| (inner.message, inner.is_listing) = (message, true))
+    }
+
+    /// What the caller is told of a panic on the server.
+    pub fn panicked(message: &str) -> Self {
+        Self::new(class::RUNTIME, format!("{PANICKED}{message}")).made_in_rust()
+    }
+
+    /// Leaves its class out of its text, if that is one which hrpc chooses by itself.
+    pub fn made_in_rust(self) -> Self {
+        self.edit(|inner| inner.is_from_rust = true)
+    }
+
+    /// Whether it is `other` or a clone of it, unchanged.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     /// The peer broke the dialect's rules.
@@ -331,6 +368,20 @@ impl Error {
         }
     }
 
+    /// What the caller is told when an `around_call` hook returns this error, and the method `may_have_run`.
+    ///
+    /// Java's dialects have no flag for that. Their clients go by the class, so one that invites a repeat is dropped.
+    pub fn answered_by_hook(self, may_have_run: bool) -> Self {
+        let error = if self.0.from_call { self.thrown() } else { self };
+        let invites_repeat = !matches!(error.kind(), ErrorKind::Remote | ErrorKind::Unauthorized)
+            || hbase2::exception::says_not_run(error.class());
+        if may_have_run && invites_repeat {
+            Self::other(error.message())
+        } else {
+            error.with_may_have_run(may_have_run)
+        }
+    }
+
     /// What the caller is told when a raw handler returns this error: the next server's answer, unchanged.
     pub fn forwarded(self) -> Self {
         if self.0.remote.is_some() { self } else { self.thrown() }
@@ -378,7 +429,7 @@ impl RemoteError {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Inner { message, remote, is_listing, .. } = &*self.0;
+        let Inner { message, remote, is_listing, is_from_rust, .. } = &*self.0;
         if *is_listing {
             return f.write_str(message);
         }
@@ -388,11 +439,15 @@ impl fmt::Display for Error {
             f.write_str(": ")?;
         }
         // These classes tell a reader nothing that their message does not.
+        let is_left_out = match remote.class.as_str() {
+            class::IO | class::NO_SUCH_METHOD | class::NO_SUCH_PROTOCOL | class::VERSION_MISMATCH => true,
+            class::AUTHORIZATION | class::RETRIABLE | class::STANDBY => *is_from_rust,
+            class::RUNTIME => *is_from_rust && remote.message.starts_with(PANICKED),
+            _ => false,
+        };
         match (remote.class.as_str(), remote.message.as_str()) {
             (class, "") => write!(f, "{}", Printable(class)),
-            (class::IO | class::NO_SUCH_METHOD | class::NO_SUCH_PROTOCOL | class::VERSION_MISMATCH, message) => {
-                write!(f, "{}", Printable(message))
-            }
+            (_, message) if is_left_out => write!(f, "{}", Printable(message)),
             (class, message) => write!(f, "{}: {}", Printable(class), Printable(message)),
         }
     }

@@ -66,6 +66,24 @@ impl From<io::Error> for Error {
     }
 }
 
+/// Nothing implements it. It exists so that the compiler can say what to do about `?` on another crate's error.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not convert into `hrpc::Error`",
+    note = "write `.map_err(hrpc::Error::other)?` to send its text to the caller",
+    note = "or return an enum of your own that derives `hrpc::Exception`, and mark its variant `#[exception(opaque)]`"
+)]
+#[doc(hidden)]
+pub trait IntoError {
+    fn into_error(self) -> Error;
+}
+
+#[doc(hidden)]
+impl<T: IntoError> From<T> for Error {
+    fn from(error: T) -> Self {
+        error.into_error()
+    }
+}
+
 /// The Java class chooses the kind. [`io::Error::downcast`] gives the [`Error`] back.
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {

@@ -14,6 +14,7 @@ pub mod hadoop_conf;
 mod panics;
 pub mod raw;
 pub mod record;
+pub mod reply;
 pub mod server;
 mod span;
 pub mod transport;

@@ -1,5 +1,6 @@
 //! What programs and their operators need around calls: transports, hooks and a look inside.
 
+mod around;
 mod hooks;
 mod records;
 mod sessions;

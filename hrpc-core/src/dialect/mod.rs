@@ -6,7 +6,7 @@ mod call;
 mod client;
 mod frame;
 mod hbase;
-mod hbase2;
+pub(crate) mod hbase2;
 #[expect(clippy::exhaustive_enums, reason = "internal")]
 pub mod inquiry;
 mod java;

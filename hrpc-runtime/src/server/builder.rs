@@ -16,9 +16,10 @@ use super::handler::{Hooks, Services};
 use super::settings::Settings;
 use super::start::Checked;
 use super::telemetry::Observers;
-use super::{Access, Context, IncomingCall, Server, Service};
+use super::{Access, Context, IncomingCall, IntoService, Server, ServerCall, ServerNext};
 use crate::raw::RawCall;
 use crate::record::CallRecord;
+use crate::reply::Reply;
 use crate::transport::{self, Address, Listener};
 
 /// Makes a [`Server`]. For any of its durations, [`Duration::MAX`] means never.
@@ -39,10 +40,11 @@ pub struct ServerBuilder {
 }
 
 impl ServerBuilder {
-    /// Serves a protocol. Call it again for more protocols, or for more versions of one.
-    pub fn serve<P: Protocol + ?Sized>(mut self, service: Service<P>) -> Self {
+    /// Serves a protocol: `service` is a [`Service`](super::Service), such as `MathServer::new(value)`. Call it again
+    /// for more protocols, or for more versions of one.
+    pub fn serve<P: Protocol + ?Sized>(mut self, service: impl IntoService<P>) -> Self {
         self.tables.push(Arc::new(P::describe()));
-        self.services.served.push(service.into_served());
+        self.services.served.push(service.into_service().into_served());
         self
     }
 
@@ -118,6 +120,19 @@ impl ServerBuilder {
     #[cfg(feature = "tls")]
     pub fn tls(mut self, tls: transport::tls::ServerTls) -> Self {
         self.settings.tls = Some(tls);
+        self
+    }
+
+    /// Wraps each call that the access rules admit, before its arguments are decoded. `hook` passes it on with
+    /// [`next.run(call)`](ServerNext::run) and may replace its error, or refuses it. The first added is the outermost.
+    ///
+    /// Whatever it returns, the caller is told truly whether the method [may have run](Error::may_have_run). Once it
+    /// may have, an error that would invite a repeat, such as [`Error::busy`], is sent as [`Error::other`].
+    pub fn around_call<F>(mut self, hook: impl Fn(ServerCall, ServerNext) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Reply>> + Send + 'static,
+    {
+        self.hooks.around_call.push(Arc::new(move |call, next| Box::pin(hook(call, next))));
         self
     }
 

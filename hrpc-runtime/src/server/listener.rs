@@ -31,10 +31,15 @@ async fn serve(server: &Arc<Acceptor>, listener: Box<dyn Listener>) {
         () = server.stop.raised() => {}
         () = accept_all(server, listener, &mut connections) => {}
     }
-    let all_ended = async { while connections.join_next().await.is_some() {} };
+    let all_ended = async {
+        while connections.join_next().await.is_some() {}
+        let mut detached = server.handler.detached.take();
+        while detached.join_next().await.is_some() {}
+    };
     if timeout(server.settings.shutdown_timeout, all_ended).await.is_err() {
         server.telemetry.warn(format_args!("`shutdown_timeout` is over: dropping {} connections", connections.len()));
         connections.shutdown().await;
+        server.handler.detached.take().shutdown().await;
     }
 }
 

@@ -174,6 +174,11 @@ impl<'a> Exception<'a> {
     }
 }
 
+/// Whether an HBase client takes an exception of `class` to mean that the call had no effect.
+pub(crate) fn says_not_run(class: &str) -> bool {
+    NOT_RUN.iter().any(|row| row.1 == class)
+}
+
 /// Writes `error` as the reply to `call_id`.
 pub(super) fn write(output: &mut Output, call_id: u32, error: &Error) {
     let header = ResponseHeader { call_id, exception: Some(Exception::of(error)), cells: 0 };

@@ -12,7 +12,7 @@
 //! may first ask the server about itself: see [`preflight`].
 
 mod client;
-mod exception;
+pub(crate) mod exception;
 mod header;
 mod preamble;
 mod preflight;

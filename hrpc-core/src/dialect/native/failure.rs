@@ -1,5 +1,7 @@
 //! The payload of an Error frame.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 
 use crate::fields::{Fields, PutFields};
@@ -34,13 +36,16 @@ pub(super) fn encode(error: &Error) -> Vec<u8> {
     if let Some(mismatch) = error.version_mismatch() {
         payload.put_number_field(6, mismatch.server.cast_unsigned());
     }
+    if let Some(pause) = error.retry_after() {
+        payload.put_number_field(7, u64::try_from(pause.as_nanos().div_ceil(1000)).unwrap_or(u64::MAX));
+    }
     payload
 }
 
 /// `protocol` and `version` are what the client asked for.
 pub(super) fn decode(payload: &[u8], protocol: &str, version: i64) -> Result<Error> {
     let (mut kind, mut class, mut message) = (ErrorKind::Remote, "", "");
-    let (mut did_not_run, mut detail, mut server_version) = (false, None, None);
+    let (mut did_not_run, mut detail, mut server_version, mut retry_after) = (false, None, None, None);
     let mut fields = Fields(payload);
     while let Some((number, field)) = fields.next_field()? {
         match number {
@@ -53,10 +58,14 @@ pub(super) fn decode(payload: &[u8], protocol: &str, version: i64) -> Result<Err
             4 => did_not_run = field.number()? != 0,
             5 => detail = Some(Bytes::copy_from_slice(field.bytes()?)),
             6 => server_version = Some(field.number()?.cast_signed()),
+            7 => retry_after = Some(Duration::from_micros(field.number()?)),
             _ => {}
         }
     }
-    let mut error = Error::new(class, message).with_kind(kind).with_may_have_run(!did_not_run);
+    let mut error = Error::new(class, message).with_kind(kind).with_may_have_run(!did_not_run).made_in_rust();
+    if let Some(pause) = retry_after {
+        error = error.with_retry_after(pause);
+    }
     if let Some(detail) = detail {
         error = error.with_detail(detail);
     }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use hrpc_core::Result;
 use hrpc_core::catalog::Catalog;
 
+use super::around::AroundCall;
 use crate::server::context::Context;
 use crate::server::telemetry::Subject;
 
@@ -21,6 +22,7 @@ pub struct IncomingCall {
 
 #[derive(Clone, Default)]
 pub(in crate::server) struct Hooks {
+    pub around_call: Vec<AroundCall>,
     pub before_call: Vec<BeforeCall>,
     pub fair_by: Option<FairBy>,
 }
@@ -29,10 +31,14 @@ type BeforeCall = Arc<dyn Fn(IncomingCall) -> Pin<Box<dyn Future<Output = Result
 type FairBy = Arc<dyn Fn(&Context, &RandomState) -> u64 + Send + Sync>;
 
 impl Hooks {
+    /// Whether any may wait before the method starts.
+    pub(super) fn may_wait(&self) -> bool {
+        !self.around_call.is_empty() || !self.before_call.is_empty()
+    }
+
     /// Runs the `before_call` hooks in the current context, and gives the context for the method.
     pub(super) async fn before_call(&self, catalog: &Arc<Catalog>, subject: Subject) -> Result<Context> {
-        let mut call =
-            IncomingCall { catalog: catalog.clone(), subject, context: Context::current().unwrap_or_default() };
+        let mut call = IncomingCall::new(catalog.clone(), subject, Context::current().unwrap_or_default());
         for hook in &self.before_call {
             call = hook(call).await.map_err(|refusal| refusal.thrown().with_may_have_run(false))?;
         }
@@ -41,6 +47,14 @@ impl Hooks {
 }
 
 impl IncomingCall {
+    pub(super) fn new(catalog: Arc<Catalog>, subject: Subject, context: Context) -> Self {
+        Self { catalog, subject, context }
+    }
+
+    pub(super) fn into_context(self) -> Context {
+        self.context
+    }
+
     /// The name on the wire of the protocol that was called. For a raw call it is the peer's own text.
     pub fn protocol(&self) -> &str {
         self.subject.names(&self.catalog).0

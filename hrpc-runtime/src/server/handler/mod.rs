@@ -1,5 +1,6 @@
 //! The Handler: turns a request into a response. It knows no socket. [`Dispatcher::call`] has the steps in order.
 
+mod around;
 mod decode;
 mod hooks;
 mod listing;
@@ -23,18 +24,20 @@ use hrpc_core::{Error, ErrorKind, Result};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
+pub use around::{ServerCall, ServerNext};
 pub(super) use hooks::Hooks;
 pub use hooks::IncomingCall;
 pub(super) use listing::Listing;
 pub(super) use method_stats::MethodStats;
 pub(super) use retry_cache::RetryCache;
-pub use service::Service;
+pub use service::{IntoService, Service};
 pub(super) use service::{Served, Services};
 
 use super::access::Permits;
 use super::context::{Context, Origin, within};
 use super::scheduler::{Account, Memory, Need, SMALL, TINY, Ticket, UserKey};
 use super::telemetry::{Refusal, Subject, Telemetry, Trace};
+use around::Detached;
 use retry_cache::{Attempt, Key};
 use service::OwnServices;
 
@@ -48,6 +51,7 @@ pub(super) struct Handler {
     methods: Vec<Vec<MethodStats>>,
     raw_calls: MethodStats,
     user_keys: RandomState,
+    pub detached: Detached,
 }
 
 /// The Handler for the calls of one connection.
@@ -100,8 +104,8 @@ impl Handler {
         let entries = catalog.entries().iter();
         let methods =
             entries.map(|entry| entry.table.methods.iter().map(|_| MethodStats::default()).collect()).collect();
-        let (raw_calls, user_keys) = Default::default();
-        Arc::new(Self { catalog, services, hooks, retry_cache, telemetry, methods, raw_calls, user_keys })
+        let (raw_calls, user_keys, detached) = Default::default();
+        Arc::new(Self { catalog, services, hooks, retry_cache, telemetry, methods, raw_calls, user_keys, detached })
     }
 
     /// What was learned of a method, or of all raw calls.
@@ -154,25 +158,37 @@ impl Dispatcher {
         account.submit(serial, self.need(header, context), Subject::of(&header.target, None))
     }
 
-    /// Handles a request in its context. A panic of the user's code, in a destructor too, fails this call alone.
+    /// Handles a request. The `around_call` hooks, if there are any, wrap all of [`call`](Self::call) but the rules.
     pub(super) async fn handle(self: Arc<Self>, request: Request, ticket: Ticket) -> Handled {
+        if !self.handler.hooks.around_call.is_empty() {
+            return Box::pin(self.handle_in_hooks(request, ticket)).await;
+        }
+        let route = request.header.route();
+        let outcome = self.call_in_context(request, &ticket).await;
+        self.finish(route, outcome, ticket)
+    }
+
+    /// A panic of the user's code, in a destructor too, fails this call alone.
+    async fn call_in_context(&self, request: Request, ticket: &Ticket) -> Result<Response> {
         let Request { header, context, payload, stop } = request;
         let mut context = Some(context);
-        let mut outcome = {
-            let mut call = pin!(self.call(&header, payload, stop, &ticket));
-            poll_fn(|cx| {
-                let entered = header.trace.as_ref().map(|trace| trace.span.enter());
-                let poll = within(&mut context, || self.handler.telemetry.catching(|| call.as_mut().poll(cx)))?;
-                drop(entered);
-                if let (Poll::Pending, false, Some(context)) = (&poll, ticket.is_known(), &context) {
-                    ticket.adopt(self.need(&header, context), Subject::of(&header.target, None));
-                }
-                poll
-            })
-            .await
-        };
+        let mut call = pin!(self.call(&header, payload, stop, ticket));
+        poll_fn(|cx| {
+            let entered = header.trace.as_ref().map(|trace| trace.span.enter());
+            let poll = within(&mut context, || self.handler.telemetry.catching(|| call.as_mut().poll(cx)))?;
+            drop(entered);
+            if let (Poll::Pending, false, Some(context)) = (&poll, ticket.is_known(), &context) {
+                ticket.adopt(self.need(&header, context), Subject::of(&header.target, None));
+            }
+            poll
+        })
+        .await
+    }
+
+    #[inline]
+    fn finish(&self, route: Option<Route>, mut outcome: Result<Response>, ticket: Ticket) -> Handled {
         let mut bytes = size(&outcome);
-        self.handler.stats(header.route()).note_reply(bytes);
+        self.handler.stats(route).note_reply(bytes);
         if bytes > SMALL && ticket.scheduler().is_out_of_memory() {
             (outcome, bytes) = (Err(ticket.scheduler().refused(Refusal::Output)), 0);
         }
@@ -187,9 +203,7 @@ impl Dispatcher {
         stop: Option<oneshot::Receiver<()>>,
         ticket: &Ticket,
     ) -> Result<Response> {
-        if let Some(permits) = self.permits.as_ref().map_err(Error::clone)? {
-            permits.check_target(&header.target)?;
-        }
+        self.authorize(header)?;
         let call = async {
             let (job, route) = self.decode(header, payload, ticket).await?;
             let method = route.map(|route| self.handler.catalog.method(route));
@@ -206,6 +220,12 @@ impl Dispatcher {
         }
         ticket.start(|| self.memory(header)).await?;
         self.handler.stats(header.route()).timing(call).await
+    }
+
+    #[inline]
+    fn authorize(&self, header: &RequestHeader) -> Result<()> {
+        let permits = self.permits.as_ref().map_err(Error::clone)?;
+        permits.as_ref().map_or(Ok(()), |permits| permits.check_target(&header.target))
     }
 
     /// The hooks, the retry cache and the method. The hooks come first: a caller that they refuse must neither read
@@ -291,7 +311,7 @@ impl Dispatcher {
         Need {
             user: chosen.map_or(self.user, |key| user_keys.hash_one((self.origin.is_proved(), key))),
             // A hook may wait, and must not keep a thread idle meanwhile.
-            thread: hooks.before_call.is_empty() && self.handler.any_method(&header.target, |method| method.blocking),
+            thread: !hooks.may_wait() && self.handler.any_method(&header.target, |method| method.blocking),
             input: if header.bytes > TINY { header.bytes } else { 0 },
             received,
             deadline,

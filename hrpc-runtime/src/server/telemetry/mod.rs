@@ -129,7 +129,7 @@ impl Telemetry {
     #[inline]
     pub(super) fn catching<T>(&self, code: impl FnOnce() -> T) -> Result<T> {
         panics::catch(code).map_err(|message| {
-            let error = Error::new("java.lang.RuntimeException", format!("the handler panicked: {message}")).thrown();
+            let error = Error::panicked(&message);
             self.warn(format_args!("{error}"));
             error
         })
