@@ -58,7 +58,7 @@ fn the_shell_passes_over_a_router_that_has_no_name_node(hdfs: &Hdfs, working: &s
     router.wait_for("StandbyException");
 }
 
-fn router_to(name_node: SocketAddr) -> (Process, String) {
+pub(crate) fn router_to(name_node: SocketAddr) -> (Process, String) {
     let mut router = example("router").args(["127.0.0.1:0", &name_node.to_string()]).start();
     let address = router.wait_for("listening on ");
     (router, address)

@@ -10,6 +10,7 @@ use tokio::task::block_in_place;
 use super::failover::protocol::*;
 use super::failover::{admin, make};
 use super::{dfs_in, paths};
+use crate::router::router_to;
 
 const PROVIDER: &str = "org.apache.hadoop.hdfs.server.namenode.ha.ObserverReadProxyProvider";
 
@@ -70,7 +71,20 @@ async fn a_client_reads_its_own_writes_from_a_lagging_observer_and_gets_past_fro
     make(&namenode, "/e").await;
     assert!(exists(&syncing, "/e").await);
 
+    block_in_place(|| javas_shell_reads_from_the_observer_through_our_routers(&mut hdfs));
     a_frozen_first_namenode_fails_no_call(&mut hdfs, &conf, &namenode).await;
+}
+
+/// An observer refuses a read without a state id, and Java has one only if the active's came back through its router.
+fn javas_shell_reads_from_the_observer_through_our_routers(hdfs: &mut Hdfs) {
+    let routers = [0, 1].map(|node| router_to(hdfs.address(node)));
+    let options = [0, 1].map(|node| format!("-Ddfs.namenode.rpc-address.pair.nn{node}={}", routers[node].1));
+    hdfs.shell().args(&options).args(["-mkdir", "/routed"]).run().success();
+    hdfs.shell().args(&options).args(["-test", "-d", "/routed"]).run().success();
+    // One read is the check before the directory is made.
+    for _ in 0..2 {
+        hdfs.node(0).wait_for("cmd=getfileinfo\tsrc=/routed\t");
+    }
 }
 
 async fn a_frozen_first_namenode_fails_no_call(hdfs: &mut Hdfs, conf: &HadoopConf, namenode: &ClientProtocolClient) {
