@@ -66,19 +66,20 @@ impl From<io::Error> for Error {
     }
 }
 
-/// Nothing implements it. It exists so that the compiler can say what to do about `?` on another crate's error.
+/// Nothing implements it. It exists so that the compiler can say what to do with another crate's error. For `?` the
+/// compiler shows no note of ours, so the name has to be the advice.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not convert into `hrpc::Error`",
     note = "write `.map_err(hrpc::Error::other)?` to send its text to the caller",
     note = "or return an enum of your own that derives `hrpc::Exception`, and mark its variant `#[exception(opaque)]`"
 )]
 #[doc(hidden)]
-pub trait IntoError {
+pub trait UseMapErrWithErrorOther {
     fn into_error(self) -> Error;
 }
 
 #[doc(hidden)]
-impl<T: IntoError> From<T> for Error {
+impl<T: UseMapErrWithErrorOther> From<T> for Error {
     fn from(error: T) -> Self {
         error.into_error()
     }

@@ -1,4 +1,6 @@
 //! `#[mockall::automock]` above `#[protocol]` copies our attribute onto every item that it generates.
+//!
+//! It also copies it onto a statement and a field, which the compiler refuses before any macro runs.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -15,7 +17,7 @@ pub(super) fn expand(item: &Item, krate: &Path) -> Option<TokenStream> {
                 return is_inner.then(|| mock.into_token_stream());
             }
             mock.fields.iter_mut().for_each(|field| field.attrs.retain(|attr| !is_ours(attr)));
-            let message = "`#[automock]` cannot be used on a protocol; write `mockall::mock!` with an \
+            let message = "`#[automock]` cannot be used on a protocol, which causes the next errors too; write `mockall::mock!` with an \
                            `#[hrpc::async_trait] impl` in it, as the manual shows under \"Mocks\"";
             let error = syn::Error::new(Span::call_site(), message).into_compile_error();
             Some(quote!(#error #mock))
@@ -28,6 +30,11 @@ pub(super) fn expand(item: &Item, krate: &Path) -> Option<TokenStream> {
         }
         _ => None,
     }
+}
+
+/// Whether it is the statement by which a mock checks its expectations.
+pub(super) fn is_statement(tokens: &TokenStream) -> bool {
+    tokens.clone().into_iter().next().is_some_and(|first| first.to_string() == "self")
 }
 
 fn is_mock(ty: &Type) -> bool {

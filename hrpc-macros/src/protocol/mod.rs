@@ -30,6 +30,7 @@ pub(crate) fn expand(option_tokens: TokenStream, item: TokenStream) -> TokenStre
             let error = syn::Error::new(Span::call_site(), message).into_compile_error();
             return quote!(#error #item);
         }
+        Err(_) if automock::is_statement(&item) => return item,
         Err(error) => return error.into_compile_error(),
     };
     let mut errors = Errors::default();

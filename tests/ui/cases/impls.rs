@@ -13,4 +13,9 @@ struct NoImpl;
 
 fn main() {
     MathServer::new(NoImpl);
+    hrpc::Server::builder().serve(NoAttribute);
+}
+
+fn foreign_error(text: &str) -> hrpc::Result<u32> {
+    Ok(text.parse::<u32>()?)
 }
