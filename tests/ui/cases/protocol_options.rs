@@ -21,7 +21,7 @@ trait QuotedCrate {}
 
 struct Point;
 
-#[hrpc::protocol(version = 1, engine = json)]
+#[hrpc::protocol(version = 1, engine = yaml)]
 trait UnknownEngine {
     async fn get(&self) -> hrpc::Result<Point>;
 }
