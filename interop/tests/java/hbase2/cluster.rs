@@ -75,7 +75,7 @@ pub(super) fn the_command_reads_a_cell(server: &str, flags: &[&str]) {
     let mut hrpc = hrpc_command();
     hrpc.args(["call", server, "ClientService.Get", request]).args(flags).arg("--jars");
     let reply = hrpc.arg(PEER.jars().join("hbase-protocol-shaded-2.6.4-hadoop3.jar")).run().success();
-    assert!(reply.contains(r#""qualifier":"c3RhdGU=""#), "{reply}");
+    assert!(reply.contains(r#""qualifier": "c3RhdGU=""#), "{reply}");
 }
 
 async fn a_move_names_the_new_server(cluster: &mut Program, catalog: &Catalog) {

@@ -95,7 +95,8 @@ async fn we_call_java_over_tls(java: &mut Program) {
         pki.join("root.pem").display(),
     ));
     let tls = ClientTls::new(pki.join("root.pem")).unwrap().certificate(pki.join("alice.pem"), pki.join("alice.key"));
-    let test: TestClient = alice().tls(tls.unwrap().server_name("alice.example.com").unwrap()).build().lazy_proxy(&address);
+    let test: TestClient =
+        alice().tls(tls.unwrap().server_name("alice.example.com").unwrap()).build().lazy_proxy(&address);
     assert!(test.echo(WithCells::new(text(""), cells(10_000))).await.unwrap().cells == cells(10_000));
 
     let clear = alice().build().lazy_proxy::<dyn Test>(&address).ping(()).await.unwrap_err();
