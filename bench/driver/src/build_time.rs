@@ -21,6 +21,7 @@ const SHAPES: [[&str; 4]; 4] = [
 #[derive(Clone, Copy)]
 pub enum Library {
     Hrpc,
+    ReleasedHrpc,
     Tarpc,
 }
 
@@ -33,7 +34,7 @@ impl Build {
     pub fn run(&self) -> Result<Sample> {
         let folder = crate::target_folder()?.join("build-time").join(self.library.name());
         fs::create_dir_all(folder.join("src"))?;
-        fs::write(folder.join("Cargo.toml"), self.library.manifest())?;
+        fs::write(folder.join("Cargo.toml"), self.library.manifest()?)?;
         fs::copy(crate::bench_folder().join("Cargo.lock"), folder.join("Cargo.lock"))?;
 
         // An empty program first, so that the timed build has the protocol to compile and nothing else.
@@ -56,19 +57,23 @@ impl Library {
     fn name(self) -> &'static str {
         match self {
             Self::Hrpc => "with-hrpc",
+            Self::ReleasedHrpc => "with-released-hrpc",
             Self::Tarpc => "with-tarpc",
         }
     }
 
     /// The copied lock file chooses the versions.
-    fn manifest(self) -> String {
+    fn manifest(self) -> Result<String> {
         let library = match self {
             Self::Hrpc => format!("hadoop-rpc = {{ path = {:?} }}", crate::bench_folder().join("..")),
+            Self::ReleasedHrpc => {
+                format!("hadoop-rpc = {{ path = {:?} }}", crate::target_folder()?.join("releases/last").canonicalize()?)
+            }
             Self::Tarpc => r#"futures = "*"
 tarpc = { version = "*", features = ["serde-transport-bincode", "tcp"] }"#
                 .to_owned(),
         };
-        format!(
+        Ok(format!(
             r#"[workspace]
 
 [package]
@@ -81,7 +86,7 @@ tokio = {{ version = "1", features = ["full"] }}
 {library}
 "#,
             self.name()
-        )
+        ))
     }
 
     fn source(self) -> String {
@@ -89,7 +94,7 @@ tokio = {{ version = "1", features = ["full"] }}
         for (index, [parameters, result, body, arguments]) in SHAPES.into_iter().cycle().take(METHODS).enumerate() {
             let name = format!("method{index}");
             match self {
-                Self::Hrpc => {
+                Self::Hrpc | Self::ReleasedHrpc => {
                     let signature = format!("async fn {name}(&self, {parameters}) -> hrpc::Result<{result}>");
                     declared += &format!("{signature};\n");
                     implemented += &format!("{signature} {{ Ok({body}) }}\n");
@@ -104,7 +109,7 @@ tokio = {{ version = "1", features = ["full"] }}
             }
         }
         let template = match self {
-            Self::Hrpc => include_str!("../templates/hrpc.rs"),
+            Self::Hrpc | Self::ReleasedHrpc => include_str!("../templates/hrpc.rs"),
             Self::Tarpc => include_str!("../templates/tarpc.rs"),
         };
         template.replace("// declared", &declared).replace("// implemented", &implemented).replace("// called", &called)

@@ -24,14 +24,14 @@ pub fn svg(rows: &[Row]) -> Result<String, fmt::Error> {
             body,
             r#"<text x="{MARGIN}" y="{y}"><tspan font-weight="bold">{title}</tspan>: {unit}, {better} is better</text>"#
         )?;
-        let entries = row.heats.iter().flat_map(|heat| &heat.entries);
+        let entries = row.heats.iter().flat_map(shown);
         let most = entries.filter_map(|entry| Spread::of(entry, row.headline)).fold(0.0, |most, it| it.most.max(most));
         for (column, heat) in row.heats.iter().enumerate() {
             writeln!(body, r#"<g transform="translate({} {})">"#, MARGIN + column * PANEL + AXIS, y + LINE)?;
             panel(&mut body, heat, row.headline, LONGEST_BAR / most)?;
             writeln!(body, "</g>")?;
         }
-        y += LINE * (3 + row.heats.iter().map(|heat| heat.entries.len()).max().unwrap_or(0));
+        y += LINE * (3 + row.heats.iter().map(|heat| shown(heat).count()).max().unwrap_or(0));
     }
     let (width, height) = (2 * (MARGIN + PANEL), y + MARGIN);
     Ok(format!(
@@ -46,7 +46,7 @@ pub fn svg(rows: &[Row]) -> Result<String, fmt::Error> {
 
 fn panel(svg: &mut String, heat: &Heat, metric: Metric, scale: f64) -> fmt::Result {
     writeln!(svg, r##"<text fill="#59636e">{}</text>"##, heat.name)?;
-    for (index, entry) in heat.entries.iter().enumerate() {
+    for (index, entry) in shown(heat).enumerate() {
         let Some(spread) = Spread::of(entry, metric) else { continue };
         let [least, median, most] = [spread.least, spread.median, spread.most].map(|value| value * scale);
         let y = (index + 1) * LINE;
@@ -56,6 +56,11 @@ fn panel(svg: &mut String, heat: &Heat, metric: Metric, scale: f64) -> fmt::Resu
         writeln!(svg, r#"<text x="{:.1}" y="{y}">{}</text>"#, most + 6.0, figure(spread.median))?;
     }
     Ok(())
+}
+
+/// The last release is in the table only.
+fn shown(heat: &Heat) -> impl Iterator<Item = &Entry> {
+    heat.entries.iter().filter(|entry| entry.release_of.is_none())
 }
 
 fn colour(entry: &Entry) -> &'static str {

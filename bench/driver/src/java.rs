@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Result, ensure};
-use harness::order::{Metric, Sample, Threads};
+use harness::order::{Metric, Role, Sample, Threads};
 use harness::process::Process;
 use hrpc_interop::{Peer, Process as Child, Run, free_port};
 
-use crate::trial::{self, Pace};
+use crate::trial::{Pace, Program};
 
 pub const MESSAGE: usize = 1024;
 pub const CONNECTIONS: usize = 64;
@@ -25,7 +25,8 @@ const PROGRESS: &str = "Calls per second: ";
 
 pub enum Java {
     BothSides,
-    ClientOnly,
+    /// Against this server.
+    ClientOnly(Program),
 }
 
 impl Java {
@@ -33,7 +34,7 @@ impl Java {
     pub fn run(&self, pace: Pace) -> Result<Vec<Sample>> {
         let (server, address) = match self {
             Self::BothSides => serve()?,
-            Self::ClientOnly => trial::serve("v9", Threads::Default)?,
+            Self::ClientOnly(server) => server.serve(Threads::Default, Role::Serve { handlers: None })?,
         };
         let warm_up = (pace.time * WARM_UP).as_secs().max(1) as usize;
         // It outlasts the last sample, so that it is there to be asked for its CPU time.

@@ -5,12 +5,14 @@ mod chart;
 mod hbase;
 mod java;
 mod plan;
+mod polite_java;
+mod relay;
 mod results;
 mod table;
 mod trial;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -39,9 +41,12 @@ struct Options {
     /// Trials of each contestant [default: 5 in the rows with peers, 3 in the others]
     #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: Option<u16>,
-    /// Run each trial once, for a moment, to see that it works. Leaves out `java`, `hbase` and `build` unless they are named
+    /// Run each trial once, for a moment, to see that it works. Leaves out the rows that are slow even then, unless they are named
     #[arg(long, conflicts_with_all = ["time", "rounds"])]
     smoke: bool,
+    /// Leave out the build of the last release
+    #[arg(long)]
+    no_release: bool,
     /// The folder for results.md and chart.svg [default: bench/target/results]
     #[arg(long, short)]
     out: Option<PathBuf>,
@@ -61,10 +66,11 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let time = if options.smoke { Duration::from_millis(50) } else { options.time };
     let mut rows = options.chosen_rows()?;
+    let start = Instant::now();
     for row in &mut rows {
         let rounds = if options.smoke { 1 } else { options.rounds.map_or(row.rounds, usize::from) };
         for heat in &mut row.heats {
-            eprintln!("{}: {}", row.name, heat.name);
+            eprintln!("[{:.0?}] {}: {}", start.elapsed(), row.name, heat.name);
             run_heat(heat, Pace { time, rounds }).with_context(|| format!("in row `{}`, {}", row.name, heat.name))?;
         }
     }
@@ -91,9 +97,12 @@ impl Options {
             row.heats.retain_mut(|heat| {
                 let chosen = |name| self.contestants.is_empty() || self.contestants.iter().any(|chosen| chosen == name);
                 heat.entries.retain(|entry| chosen(entry.contestant));
+                if !self.no_release {
+                    heat.add_release();
+                }
                 !heat.entries.is_empty() && !heat.placement.is_some_and(unwanted)
             });
-            let by_default = self.rows.is_empty() && !(self.smoke && row.slow_to_start);
+            let by_default = self.rows.is_empty() && !(self.smoke && row.is_slow);
             !row.heats.is_empty() && (by_default || self.rows.iter().any(|name| name == row.name))
         });
         ensure!(!rows.is_empty(), "those contestants are in none of those rows");
@@ -109,10 +118,12 @@ fn run_heat(heat: &mut Heat, pace: Pace) -> Result<()> {
             let entry = &mut heat.entries[(round + turn) % count];
             let samples = match &entry.trial {
                 Trial::Calls(calls) => calls.run(pace.time).map(|sample| vec![sample]),
+                Trial::Streams(streams) => streams.run(pace.time).map(|sample| vec![sample]),
                 Trial::Build(build) => build.run().map(|sample| vec![sample]),
                 Trial::Scan(scan) => scan.run(pace.time).map(|sample| vec![sample]),
                 Trial::Java(java) if round == 0 => java.run(pace),
-                Trial::Java(_) => continue,
+                Trial::PoliteJava(java) if round == 0 => java.run(pace),
+                Trial::Java(_) | Trial::PoliteJava(_) => continue,
             };
             entry.samples.extend(samples.with_context(|| entry.name.clone())?);
         }

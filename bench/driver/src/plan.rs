@@ -1,15 +1,18 @@
 //! The rows of the benchmark: who runs what, and what hrpc aims for.
 
+use std::time::Duration;
+
 use harness::order::Metric::{self, *};
-use harness::order::{Call, Load, Sample, Threads};
-use harness::work::Slow;
+use harness::order::{Call, Flow, Items, Load, Sample, Threads};
+use harness::work::{CHUNK, Slow};
 
 use crate::build_time::{Build, Library};
 use crate::hbase::Scan;
 use crate::java::{self, Java};
+use crate::polite_java::PoliteJava;
 use crate::results::Bound::{AtLeast, AtMost};
 use crate::results::Target;
-use crate::trial::{Calls, Trial};
+use crate::trial::{Calls, Program, Streams, Trial};
 
 pub const PINNED: &str = "pinned";
 pub const DEFAULT: &str = "default";
@@ -22,10 +25,12 @@ const PEERS: [&str; 3] = ["tarpc", "tonic", "volo"];
 const DIALECTS: [&str; 5] = ["msgpack", "v3", "v4", "hbase", "v9"];
 
 /// A cost "does not grow" if it stays within this factor, which is left for noise.
-const LEVEL: f64 = 1.1;
+pub const LEVEL: f64 = 1.1;
 
 const MIB: usize = 1 << 20;
 const CALL_COLUMNS: &[Metric] = &[Rate, P50, P99, ClientCpu, ServerCpu, ClientMemory, ServerMemory];
+const POLITE_COLUMNS: &[Metric] = &[Slowdown, P50Alone, P50, Rate];
+const STREAM_COLUMNS: &[Metric] = &[ItemRate, Throughput, CpuPerItem, ClientMemory, ServerMemory];
 
 /// A workload.
 pub struct Row {
@@ -37,8 +42,8 @@ pub struct Row {
     pub heats: Vec<Heat>,
     pub rounds: usize,
     pub charted: bool,
-    /// It needs Java's jars, or a build of its own.
-    pub slow_to_start: bool,
+    /// It needs Java's jars or a build of its own, or takes long however short a trial is.
+    pub is_slow: bool,
 }
 
 /// Entries that take turns, and whose figures can be compared.
@@ -55,6 +60,8 @@ pub struct Entry {
     pub contestant: &'static str,
     pub trial: Trial,
     pub samples: Vec<Sample>,
+    /// If it runs the last release, the name of the entry that runs the same with today's code.
+    pub release_of: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -90,6 +97,9 @@ pub fn rows() -> Vec<Row> {
         hbase_scan(),
         fairness("waiting", waiting, Slow::Waiting),
         fairness("computing", computing, Slow::ComputingInPlainFn),
+        goodput(),
+        polite(),
+        polite_java(),
         parallel(),
         balancing(),
         idle(),
@@ -105,6 +115,11 @@ pub fn rows() -> Vec<Row> {
             CpuPerByte,
             [("10 MiB", saturating(Call::Echo(10 * MIB), 1, 1)), ("100 MiB", saturating(Call::Echo(100 * MIB), 1, 1))],
         ),
+        streamed_structs(),
+        streamed_chunks(),
+        distant_stream(),
+        long_stream(),
+        quiet_streams(),
         build_time(),
     ]
 }
@@ -135,7 +150,7 @@ fn against_java() -> Row {
     let [all_java, java_client, all_rust] = ["Java to Java", "Java to hrpc", "hrpc to hrpc"];
     let entries = [
         Entry::new(all_java, "java", Trial::Java(Java::BothSides)),
-        Entry::new(java_client, "java", Trial::Java(Java::ClientOnly)),
+        Entry::new(java_client, "java", Trial::Java(Java::ClientOnly(Program::of("v9")))),
         UNPINNED.entry("v9", saturating(Call::Echo(java::MESSAGE), java::CONNECTIONS, 1)).named(all_rust),
     ];
     let targets = [
@@ -144,7 +159,7 @@ fn against_java() -> Row {
         Target::ratio(java_client, ServerMemory, AtMost(0.1), &[all_java]),
     ];
     let row = Row::new("java", "Hadoop's V9: 1 KiB echo, 64 connections", Rate, [UNPINNED.heat(entries, targets)]);
-    Row { rounds: 5, charted: true, slow_to_start: true, ..row }
+    Row { rounds: 5, charted: true, is_slow: true, ..row }
 }
 
 fn hbase_scan() -> Row {
@@ -154,7 +169,7 @@ fn hbase_scan() -> Row {
     let targets =
         [Target::ratio(ours, Rows, AtLeast(1.0), &[java]), Target::ratio(ours, ClientCpuPerRow, AtMost(0.5), &[java])];
     let row = Row::new("hbase", "HBase 2: a scan of 100,000 rows", Rows, [UNPINNED.heat(entries, targets)]);
-    Row { columns: &[Rows, ClientCpuPerRow, ClientMemory], rounds: 9, slow_to_start: true, ..row }
+    Row { columns: &[Rows, ClientCpuPerRow, ClientMemory], rounds: 9, is_slow: true, ..row }
 }
 
 fn fairness(name: &'static str, title: &'static str, how: Slow) -> Row {
@@ -162,6 +177,34 @@ fn fairness(name: &'static str, title: &'static str, how: Slow) -> Row {
     let heats =
         BOTH.map(|placement| placement.heat([placement.entry("msgpack", Load::HalfLoad(how))], [target.clone()]));
     Row::new(name, title, P99, heats)
+}
+
+fn goodput() -> Row {
+    let heats = [("1 connection", 1), ("64 connections", 64)].map(|(name, connections)| {
+        let entries = [3, 10].map(|times| {
+            UNPINNED.entry("msgpack", Load::Overload { connections, times }).named(&format!("hrpc, {times}× capacity"))
+        });
+        let targets = entries.each_ref().map(|entry| Target::absolute(&entry.name, Goodput, AtLeast(80.0)));
+        Heat { name, ..UNPINNED.heat(entries, targets) }
+    });
+    let row = Row::new("goodput", "Overload: a plain fn of 100 ms, with deadlines of 1 s", Goodput, heats);
+    Row { columns: &[Goodput, Rate, ServerMemory], rounds: 1, ..row }
+}
+
+fn polite() -> Row {
+    let target = Target::absolute(label("msgpack"), Slowdown, AtMost(2.0));
+    let heat = UNPINNED.heat([UNPINNED.entry("msgpack", Load::PoliteUser)], [target]);
+    let row = Row::new("polite", "One caller beside another user's 256, on 8 handlers", Slowdown, [heat]);
+    Row { columns: POLITE_COLUMNS, ..row }
+}
+
+fn polite_java() -> Row {
+    let servers = [("Java to FairCallQueue", PoliteJava::FairCallQueue), ("Java to hrpc", PoliteJava::Hrpc)];
+    let entries = servers.map(|(name, server)| Entry::new(name, "java", Trial::PoliteJava(server)));
+    let target = Target::absolute(&entries[1].name, Slowdown, AtMost(2.0));
+    let title = "One Java caller beside another user's 256, on 8 handlers";
+    let row = Row::new("polite-java", title, Slowdown, [UNPINNED.heat(entries, [target])]);
+    Row { columns: POLITE_COLUMNS, is_slow: true, ..row }
 }
 
 fn parallel() -> Row {
@@ -204,6 +247,60 @@ fn growth(name: &'static str, title: &'static str, cost: Metric, sizes: [(&str, 
     Row { columns: &[CpuPerCall, CpuPerByte, Rate, ClientMemory, ServerMemory], ..row }
 }
 
+fn streamed_structs() -> Row {
+    let targets = ENGINES.map(|engine| Target::ratio(label(engine), ItemRate, AtLeast(1.2), &["tonic"]));
+    let heats = BOTH.map(|placement| {
+        let entry = |contestant| placement.streams(contestant, Flow::Timed(Items::Records), None);
+        placement.heat(ENGINES.into_iter().chain(["tonic"]).map(entry), targets.clone())
+    });
+    Row { columns: STREAM_COLUMNS, ..Row::new("stream-structs", "One stream of small structs", ItemRate, heats) }
+}
+
+fn streamed_chunks() -> Row {
+    let target = |ours: &str, tonic: &str| vec![Target::ratio(ours, Throughput, AtLeast(1.5), &[tonic])];
+    let heats = BOTH.map(|placement| both_ways(placement, Flow::Timed, None, target));
+    Row { columns: STREAM_COLUMNS, ..Row::new("stream-chunks", "One stream of 64 KiB chunks", Throughput, heats) }
+}
+
+fn distant_stream() -> Row {
+    let target = |ours: &str, _: &str| vec![Target::absolute(ours, Throughput, AtLeast(100.0))];
+    let heat = both_ways(UNPINNED, Flow::Timed, Some(Duration::from_millis(50)), target);
+    let row = Row::new("stream-distant", "One stream of 64 KiB chunks, with a round trip of 50 ms", Throughput, [heat]);
+    Row { columns: STREAM_COLUMNS, rounds: 1, ..row }
+}
+
+fn long_stream() -> Row {
+    let targets = |ours: &str, _: &str| {
+        [ClientMemory, ServerMemory].map(|side| Target::absolute(ours, side, AtMost(64.0))).into()
+    };
+    let heat = both_ways(UNPINNED, |items| Flow::Counted(items, (10 << 30) / CHUNK as u64), None, targets);
+    let row = Row::new("stream-long", "One stream of 10 GiB", ServerMemory, [heat]);
+    Row { columns: STREAM_COLUMNS, rounds: 1, is_slow: true, ..row }
+}
+
+/// A download and an upload by hrpc and by tonic. `targets` is given the names of the two, for each way.
+fn both_ways(
+    placement: Placement,
+    flow: fn(Items) -> Flow,
+    round_trip: Option<Duration>,
+    targets: fn(&str, &str) -> Vec<Target>,
+) -> Heat {
+    let pairs = [("download", Items::Download), ("upload", Items::Upload)].map(|(way, items)| {
+        ["msgpack", "tonic"].map(|contestant| {
+            placement.streams(contestant, flow(items), round_trip).named(&format!("{}, {way}", label(contestant)))
+        })
+    });
+    let targets: Vec<_> = pairs.iter().flat_map(|[ours, tonic]| targets(&ours.name, &tonic.name)).collect();
+    placement.heat(pairs.into_iter().flatten(), targets)
+}
+
+fn quiet_streams() -> Row {
+    let entries = ["msgpack", "tonic"].map(|contestant| UNPINNED.streams(contestant, Flow::Quiet(10_000), None));
+    let heat = UNPINNED.heat(entries, [Target::absolute(label("msgpack"), MemoryPerStream, AtMost(4.0))]);
+    let row = Row::new("stream-quiet", "10,000 quiet streams on one connection", MemoryPerStream, [heat]);
+    Row { columns: &[MemoryPerStream, ServerMemory], rounds: 1, ..row }
+}
+
 fn build_time() -> Row {
     let heats = [("cargo check", "check"), ("cargo build", "build")].map(|(name, command)| {
         let entry = |name, contestant, library| Entry::new(name, contestant, Trial::Build(Build { library, command }));
@@ -211,7 +308,7 @@ fn build_time() -> Row {
         Heat { name, placement: None, entries, targets: vec![Target::ratio("hrpc", Seconds, AtMost(1.5), &["tarpc"])] }
     });
     let row = Row::new("build", "Compiling a protocol of 100 methods, with its client and server", Seconds, heats);
-    Row { columns: &[Seconds], slow_to_start: true, ..row }
+    Row { columns: &[Seconds], is_slow: true, ..row }
 }
 
 fn saturating(call: Call, connections: usize, callers: usize) -> Load {
@@ -227,6 +324,11 @@ pub fn program(contestant: &str) -> &str {
     }
 }
 
+/// Whether `contestant` is hrpc, in a form that the last release has.
+pub fn is_in_release(contestant: &str) -> bool {
+    ENGINES.contains(&contestant) || DIALECTS.contains(&contestant)
+}
+
 fn label(contestant: &str) -> String {
     if program(contestant) == contestant { contestant.to_owned() } else { format!("hrpc {contestant}") }
 }
@@ -234,7 +336,21 @@ fn label(contestant: &str) -> String {
 impl Row {
     fn new(name: &'static str, title: &'static str, headline: Metric, heats: impl Into<Vec<Heat>>) -> Self {
         let heats = heats.into();
-        Self { name, title, headline, columns: CALL_COLUMNS, heats, rounds: 3, charted: false, slow_to_start: false }
+        Self { name, title, headline, columns: CALL_COLUMNS, heats, rounds: 3, charted: false, is_slow: false }
+    }
+}
+
+impl Heat {
+    /// Follows each entry of hrpc with one that runs the last release.
+    pub fn add_release(&mut self) {
+        for entry in std::mem::take(&mut self.entries) {
+            let released = entry.trial.released().map(|trial| Entry {
+                release_of: Some(entry.name.clone()),
+                ..Entry::new(&format!("{}, released", entry.name), entry.contestant, trial)
+            });
+            self.entries.push(entry);
+            self.entries.extend(released);
+        }
     }
 }
 
@@ -244,14 +360,20 @@ impl Placement {
     }
 
     fn entry(self, contestant: &'static str, load: Load) -> Entry {
-        let calls = Calls { contestant, server: self.server, client: self.client, load };
+        let calls = Calls { program: Program::of(contestant), server: self.server, client: self.client, load };
         Entry::new(&label(contestant), contestant, Trial::Calls(calls))
+    }
+
+    fn streams(self, contestant: &'static str, flow: Flow, round_trip: Option<Duration>) -> Entry {
+        let streams =
+            Streams { program: Program::of(contestant), server: self.server, client: self.client, flow, round_trip };
+        Entry::new(&label(contestant), contestant, Trial::Streams(streams))
     }
 }
 
 impl Entry {
     fn new(name: &str, contestant: &'static str, trial: Trial) -> Self {
-        Self { name: name.to_owned(), contestant, trial, samples: Vec::new() }
+        Self { name: name.to_owned(), contestant, trial, samples: Vec::new(), release_of: None }
     }
 
     fn named(self, name: &str) -> Self {

@@ -2,7 +2,7 @@
 
 use harness::order::Metric;
 
-use crate::plan::{Entry, Heat};
+use crate::plan::{Entry, Heat, LEVEL};
 
 /// One figure over all the rounds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,6 +18,12 @@ impl Spread {
         values.sort_by(f64::total_cmp);
         let (&least, &most) = (values.first()?, values.last()?);
         Some(Self { least, median: values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]), most })
+    }
+
+    /// Whether it is worse than `other` beyond noise: by more than [`LEVEL`], and in every trial.
+    pub fn is_worse_than(self, other: Self, metric: Metric) -> bool {
+        let (low, high) = if metric.more_is_better() { (self, other) } else { (other, self) };
+        low.median * LEVEL < high.median && low.most < high.least
     }
 }
 
@@ -120,6 +126,16 @@ mod tests {
         assert_eq!(verdict(&heat("pipelined", &samples)), Some(("2.00× tonic".into(), false)));
         assert_eq!(verdict(&heat("connections", &samples)), Some(("2.00× tonic".into(), true)));
         assert_eq!(verdict(&heat("latency", &samples)), Some(("8.00× volo".into(), false)));
+    }
+
+    #[test]
+    fn a_figure_is_worse_only_beyond_noise() {
+        let spread = |least, median, most| Spread { least, median, most };
+        let released = spread(90.0, 100.0, 110.0);
+        assert!(spread(70.0, 80.0, 89.0).is_worse_than(released, Metric::Rate));
+        assert!(!spread(70.0, 80.0, 89.0).is_worse_than(released, Metric::P50));
+        assert!(!spread(70.0, 80.0, 95.0).is_worse_than(released, Metric::Rate));
+        assert!(!spread(105.0, 105.0, 105.0).is_worse_than(spread(100.0, 100.0, 100.0), Metric::P50));
     }
 
     #[test]

@@ -16,6 +16,7 @@ pub fn markdown(rows: &[Row], time: Duration, smoke: bool) -> Result<String> {
     }
     writeln!(text, "{}. Trials of {time:?}. Each figure is a median, with the range of its trials.", setting()?)?;
     targets(&mut text, rows)?;
+    beside_release(&mut text, rows)?;
     for row in rows {
         figures(&mut text, row)?;
     }
@@ -45,6 +46,25 @@ fn targets(text: &mut String, rows: &[Row]) -> Result<()> {
     }
     if !lines.is_empty() {
         write!(text, "\n### Targets\n\n| Row | Target | Reached | Met |\n|---|---|--:|---|\n{lines}")?;
+    }
+    Ok(())
+}
+
+fn beside_release(text: &mut String, rows: &[Row]) -> Result<()> {
+    let mut lines = String::new();
+    for (row, heat) in rows.iter().flat_map(|row| row.heats.iter().map(move |heat| (row, heat))) {
+        for entry in &heat.entries {
+            let released = heat.entries.iter().find(|other| other.release_of.as_ref() == Some(&entry.name));
+            let spread = |entry| Spread::of(entry, row.headline);
+            let Some((now, then)) = spread(entry).zip(released.and_then(spread)) else { continue };
+            let worse = if now.is_worse_than(then, row.headline) { "**yes**" } else { "no" };
+            let (figure, ratio) = (row.headline.heading(), now.median / then.median);
+            writeln!(lines, "| `{}`, {} | {} | {figure} | {ratio:.2}× | {worse} |", row.name, heat.name, entry.name)?;
+        }
+    }
+    if !lines.is_empty() {
+        let headings = "| Row | | Figure | Over the release's | Worse beyond noise |\n|---|---|---|--:|---|";
+        write!(text, "\n### Beside the last release\n\n{headings}\n{lines}")?;
     }
     Ok(())
 }

@@ -5,15 +5,19 @@
 mod load;
 pub mod order;
 pub mod process;
+mod sharing;
+pub mod streams;
 pub mod work;
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use bytes::Bytes;
 
 pub use order::Order;
-use order::Role;
+use order::{Role, Sample};
+use streams::Streamer;
 use work::{Record, Slow};
 
 /// Where a server listens.
@@ -29,6 +33,11 @@ pub trait Contestant: Clone + Send + Sync + 'static {
 
     /// Opens a new connection.
     fn connect(server: SocketAddr) -> impl Future<Output = Result<Self>>;
+
+    /// Opens a new connection for `user`, whose calls end by `deadline`.
+    fn connect_as(_server: SocketAddr, _user: &str, _deadline: Duration) -> impl Future<Output = Result<Self>> {
+        async { bail!("this contestant has no users") }
+    }
 
     fn add(&mut self, a: f64, b: f64) -> impl Future<Output = Result<f64>> + Send;
 
@@ -54,15 +63,30 @@ pub trait Contestant: Clone + Send + Sync + 'static {
 pub fn run<C: Contestant>(order: Order) -> Result<()> {
     process::prepare(order.threads)?.block_on(async {
         match order.role {
-            Role::Serve => {
-                println!("{}{}", order::LISTENING, C::serve().await?);
-                std::future::pending().await
-            }
-            Role::Call(calling) => {
-                let sample = load::measure::<C>(calling).await?;
-                println!("{}{}", order::MEASURED, serde_json::to_string(&sample)?);
-                Ok(())
-            }
+            Role::Serve { .. } => announce(C::serve().await?).await,
+            Role::Call(calling) => report(&load::measure::<C>(calling).await?),
+            Role::ServeStreams | Role::Stream(_) => bail!("this contestant has no streams"),
         }
     })
+}
+
+/// As [`run`], for an order that [has streams](Role::has_streams).
+pub fn run_streams<S: Streamer>(order: Order) -> Result<()> {
+    process::prepare(order.threads)?.block_on(async {
+        match order.role {
+            Role::ServeStreams => announce(S::serve().await?).await,
+            Role::Stream(calling) => report(&streams::measure::<S>(calling).await?),
+            Role::Serve { .. } | Role::Call(_) => bail!("the order has no streams"),
+        }
+    })
+}
+
+async fn announce(server: SocketAddr) -> Result<()> {
+    println!("{}{server}", order::LISTENING);
+    std::future::pending().await
+}
+
+fn report(sample: &Sample) -> Result<()> {
+    println!("{}{}", order::MEASURED, serde_json::to_string(sample)?);
+    Ok(())
 }

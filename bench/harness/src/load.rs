@@ -11,10 +11,10 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::Contestant;
 use crate::order::{Call, Calling, Load, Metric, Sample};
 use crate::process::Process;
 use crate::work::{self, Record, Slow};
+use crate::{Contestant, sharing};
 
 /// How often a paced load releases the calls that are due.
 const TICK: Duration = Duration::from_micros(250);
@@ -26,6 +26,8 @@ pub(crate) async fn measure<C: Contestant>(calling: Calling) -> Result<Sample> {
         Load::Saturating { call, connections, callers } => saturated::<C>(calling, call, connections, callers).await,
         Load::HalfLoad(how) => half_loaded::<C>(calling, how).await,
         Load::Idle(connections) => idle::<C>(calling, connections).await,
+        Load::Overload { connections, times } => sharing::goodput::<C>(calling, connections, times).await,
+        Load::PoliteUser => sharing::polite_user::<C>(calling).await,
     }
 }
 
@@ -70,7 +72,7 @@ async fn connect<C: Contestant>(calling: Calling, count: usize) -> Result<Vec<C>
 }
 
 /// A library that pools or shares connections on its own would be running another workload.
-fn check_connections(server: Process, sockets_before: usize, expected: usize) -> Result<()> {
+pub(crate) fn check_connections(server: Process, sockets_before: usize, expected: usize) -> Result<()> {
     let open = server.sockets()?.saturating_sub(sockets_before);
     ensure!(open == expected, "the server has {open} connections, not {expected}");
     Ok(())

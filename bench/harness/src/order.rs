@@ -44,15 +44,26 @@ pub enum Threads {
 
 #[derive(Serialize, Deserialize)]
 pub enum Role {
-    Serve,
+    Serve {
+        /// A bound on running calls, in place of the default. Only hrpc is given one.
+        handlers: Option<usize>,
+    },
     Call(Calling),
+    ServeStreams,
+    Stream(Calling<Flow>),
+}
+
+impl Role {
+    pub fn has_streams(&self) -> bool {
+        matches!(self, Self::ServeStreams | Self::Stream(_))
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Calling {
+pub struct Calling<L = Load> {
     pub address: SocketAddr,
     pub server: Process,
-    pub load: Load,
+    pub load: L,
     /// How long to measure. A quarter as long again is spent warming up.
     pub time: Duration,
 }
@@ -65,6 +76,31 @@ pub enum Load {
     HalfLoad(Slow),
     /// So many connections make one call each, and stay open.
     Idle(usize),
+    /// Calls of a plain `fn` with a deadline, by the clock, at so many `times` what the server can take.
+    Overload { connections: usize, times: usize },
+    /// One caller beside another user's many.
+    PoliteUser,
+}
+
+/// What happens on the streams of one connection.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Flow {
+    /// One stream, for the trial's time.
+    Timed(Items),
+    /// One stream of so many items.
+    Counted(Items, u64),
+    /// So many streams give one item each, and stay open.
+    Quiet(usize),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Items {
+    /// From the server.
+    Records,
+    /// Chunks from the server.
+    Download,
+    /// Chunks to the server.
+    Upload,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -100,6 +136,17 @@ pub enum Metric {
     ServerMemory,
     MemoryPerConnection,
     Seconds,
+    /// The calls that are answered in time, over those that the server could run.
+    Goodput,
+    P50Alone,
+    /// [`P50`](Self::P50) over [`P50Alone`](Self::P50Alone).
+    Slowdown,
+    /// Of a stream, in a second.
+    ItemRate,
+    Throughput,
+    /// Of both processes.
+    CpuPerItem,
+    MemoryPerStream,
 }
 
 impl Metric {
@@ -118,10 +165,17 @@ impl Metric {
             Self::ServerMemory => "server peak MiB",
             Self::MemoryPerConnection => "server KiB/connection",
             Self::Seconds => "seconds",
+            Self::Goodput => "% of capacity",
+            Self::P50Alone => "p50 µs alone",
+            Self::Slowdown => "p50 over p50 alone",
+            Self::ItemRate => "items/s",
+            Self::Throughput => "MiB/s",
+            Self::CpuPerItem => "CPU µs/item",
+            Self::MemoryPerStream => "server KiB/stream",
         }
     }
 
     pub fn more_is_better(self) -> bool {
-        matches!(self, Self::Rate | Self::Rows)
+        matches!(self, Self::Rate | Self::Rows | Self::Goodput | Self::ItemRate | Self::Throughput)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -70,12 +71,22 @@ impl Contestant for Writables {
     }
 }
 
-/// What Hadoop's `RPCCallBenchmark` calls, and an `add` of our own.
+/// What Hadoop's `RPCCallBenchmark` and our `TwoUsers` call, and an `add` of our own.
 #[hrpc::protocol(version = 1, engine = protobuf, name = "org.apache.hadoop.ipc.TestRpcBase$TestRpcService")]
 trait TestRpc {
     async fn add(&self, terms: Terms) -> hrpc::Result<Sum>;
     async fn echo(&self, request: Echo) -> hrpc::Result<Echo>;
+    async fn sleep(&self, request: Sleep) -> hrpc::Result<Empty>;
 }
+
+#[derive(Clone, prost::Message)]
+struct Sleep {
+    #[prost(int32, required, tag = 1)]
+    millis: i32,
+}
+
+#[derive(Clone, prost::Message)]
+struct Empty {}
 
 #[derive(Clone, prost::Message)]
 struct Terms {
@@ -106,6 +117,11 @@ impl TestRpc for Service {
 
     async fn echo(&self, request: Echo) -> hrpc::Result<Echo> {
         Ok(request)
+    }
+
+    async fn sleep(&self, request: Sleep) -> hrpc::Result<Empty> {
+        tokio::time::sleep(Duration::from_millis(request.millis.unsigned_abs().into())).await;
+        Ok(Empty {})
     }
 }
 

@@ -1,20 +1,30 @@
 //! hrpc with its default settings, under each engine and dialect.
 
+#[cfg(feature = "unreleased")]
 mod balanced;
 mod java;
 mod native;
 
 use std::net::SocketAddr;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
+use harness::order::Role;
 use harness::{ANY_PORT, Order};
 use hrpc::{Dialect, ServerBuilder};
 
+/// The bound on running calls, if the order has one.
+static HANDLERS: OnceLock<usize> = OnceLock::new();
+
 fn main() -> Result<()> {
     let order = Order::from_arguments()?;
+    if let Role::Serve { handlers: Some(count) } = order.role {
+        HANDLERS.get_or_init(|| count);
+    }
     match order.variant.as_str() {
         "msgpack" => harness::run::<native::msgpack::Hrpc<false>>(order),
         "postcard" => harness::run::<native::postcard::Hrpc<false>>(order),
+        #[cfg(feature = "unreleased")]
         "balanced" => harness::run::<native::msgpack::Hrpc<true>>(order),
         "v3" => java::run_writable(Dialect::V3, order),
         "v4" => java::run_writable(Dialect::V4, order),
@@ -24,7 +34,10 @@ fn main() -> Result<()> {
     }
 }
 
-async fn listen(server: ServerBuilder) -> Result<SocketAddr> {
+async fn listen(mut server: ServerBuilder) -> Result<SocketAddr> {
+    if let Some(&count) = HANDLERS.get() {
+        server = server.handlers(count);
+    }
     let server = server.bind(ANY_PORT).await?;
     let address = server.local_addr().socket_addr().context("the server is not on TCP")?;
     tokio::spawn(async move { server.wait().await });

@@ -19,6 +19,7 @@ macro_rules! contestant {
                 async fn wait(&self, micros: u64) -> hrpc::Result<u64>;
                 async fn compute(&self, micros: u64) -> hrpc::Result<u64>;
                 fn compute_plainly(&self, micros: u64) -> hrpc::Result<u64>;
+                fn wait_plainly(&self, micros: u64) -> hrpc::Result<u64>;
             }
 
             /// The same bytes as `Bench`'s, for a caller that must not block.
@@ -30,6 +31,7 @@ macro_rules! contestant {
                 async fn wait(&self, micros: u64) -> hrpc::Result<u64>;
                 async fn compute(&self, micros: u64) -> hrpc::Result<u64>;
                 async fn compute_plainly(&self, micros: u64) -> hrpc::Result<u64>;
+                async fn wait_plainly(&self, micros: u64) -> hrpc::Result<u64>;
             }
 
             struct Service(Vec<Record>);
@@ -61,6 +63,11 @@ macro_rules! contestant {
                     work::compute(micros);
                     Ok(micros)
                 }
+
+                fn wait_plainly(&self, micros: u64) -> hrpc::Result<u64> {
+                    std::thread::sleep(Duration::from_micros(micros));
+                    Ok(micros)
+                }
             }
 
             #[derive(Clone)]
@@ -74,10 +81,15 @@ macro_rules! contestant {
                 }
 
                 async fn connect(server: SocketAddr) -> Result<Self> {
+                    #[cfg(feature = "unreleased")]
                     if IS_BALANCED {
                         return Ok(Self(crate::balanced::proxy(server).await?));
                     }
                     Ok(Self(CallingClient::connect(server).await?))
+                }
+
+                async fn connect_as(server: SocketAddr, user: &str, deadline: Duration) -> Result<Self> {
+                    Ok(Self(hrpc::Client::builder().user(user).timeout(deadline).build().proxy(server).await?))
                 }
 
                 async fn add(&mut self, a: f64, b: f64) -> Result<f64> {
@@ -99,6 +111,7 @@ macro_rules! contestant {
                 async fn slow(&mut self, how: Slow, micros: u64) -> Result<u64> {
                     Ok(match how {
                         Slow::Waiting => Calling::wait(&self.0, micros).await,
+                        Slow::WaitingInPlainFn => Calling::wait_plainly(&self.0, micros).await,
                         Slow::ComputingInAsyncFn => Calling::compute(&self.0, micros).await,
                         Slow::ComputingInPlainFn => Calling::compute_plainly(&self.0, micros).await,
                     }?)

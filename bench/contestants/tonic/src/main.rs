@@ -1,5 +1,7 @@
 //! tonic with its default transport, and `Bytes` for payloads.
 
+mod streams;
+
 use std::net::SocketAddr;
 
 use anyhow::Result;
@@ -17,7 +19,20 @@ mod proto {
 }
 
 fn main() -> Result<()> {
-    harness::run::<Tonic>(Order::from_arguments()?)
+    let order = Order::from_arguments()?;
+    if order.role.has_streams() { harness::run_streams::<streams::Tonic>(order) } else { harness::run::<Tonic>(order) }
+}
+
+fn listen() -> Result<(TcpIncoming, SocketAddr)> {
+    // `Server::serve` sets the same, but does not say which port it got.
+    let incoming = TcpIncoming::bind(ANY_PORT.parse()?)?.with_nodelay(Some(true));
+    let address = incoming.local_addr()?;
+    Ok((incoming, address))
+}
+
+fn records() -> Vec<Record> {
+    let record = |work::Record { id, name, score, active }| Record { id, name, score, active };
+    work::records().into_iter().map(record).collect()
 }
 
 struct Service(Records);
@@ -45,11 +60,8 @@ impl Contestant for Tonic {
     type Record = Record;
 
     async fn serve() -> Result<SocketAddr> {
-        let record = |work::Record { id, name, score, active }| Record { id, name, score, active };
-        let service = Service(Records { records: work::records().into_iter().map(record).collect() });
-        // `Server::serve` sets the same, but does not say which port it got.
-        let incoming = TcpIncoming::bind(ANY_PORT.parse()?)?.with_nodelay(Some(true));
-        let address = incoming.local_addr()?;
+        let service = Service(Records { records: records() });
+        let (incoming, address) = listen()?;
         tokio::spawn(Server::builder().serve_with_incoming(BenchServer::new(service), incoming));
         Ok(address)
     }
