@@ -69,6 +69,7 @@ pub use hrpc_runtime::client::{
 pub use hrpc_runtime::hadoop_conf::{HadoopConf, YarnService};
 pub use hrpc_runtime::raw::RawCall;
 pub use hrpc_runtime::server::{Context, Server, ServerBuilder, Service};
+pub use hrpc_runtime::stream::{StreamSender, Streaming};
 pub use hrpc_runtime::transport::{Address, Members};
 
 /// HBase's cells, which a [`WithCells`] holds.
@@ -138,7 +139,7 @@ pub mod __private {
     pub use hrpc_core::glue::*;
     pub use hrpc_core::protocol::{Implements, Job};
     pub use hrpc_core::reader::Reader;
-    pub use hrpc_core::table::{Method, MethodId, Name, Repeat, Table};
+    pub use hrpc_core::table::{Method, MethodId, Name, Repeat, Streams, Table};
     pub use hrpc_core::writable;
     pub use hrpc_core::writer::Writer;
     pub use hrpc_runtime::client::prepare;

@@ -16,7 +16,7 @@ macro_rules! pages {
 
 pages! {
     access cli configuration evolving failures hadoop hadoop3 hbase hbase0 import native operating performance protobuf
-    protocols security servers writables yarn
+    protocols security servers sharing streams writables yarn
 }
 
 #[cfg(doctest)]

@@ -36,7 +36,11 @@ enum Security {
 
 const CLUSTER: &str = "cluster";
 
-pub const NATIVE: [Variant; 2] = [simple(Dialect::NATIVE, Engine::Msgpack), simple(Dialect::NATIVE, Engine::Postcard)];
+pub const NATIVE: [Variant; 3] = [
+    simple(Dialect::NATIVE, Engine::Streams),
+    simple(Dialect::NATIVE, Engine::Msgpack),
+    simple(Dialect::NATIVE, Engine::Postcard),
+];
 pub const V3: [Variant; 1] = [simple(Dialect::V3, Engine::Writable)];
 pub const V4: [Variant; 1] = [simple(Dialect::V4, Engine::Writable)];
 pub const HBASE: [Variant; 2] =

@@ -1,6 +1,6 @@
 //! One protocol for each engine. The methods have names for which HBase 0.20 has codes.
 
-use hrpc::{Address, Client, Error, ServerBuilder, WithCells, async_trait, protocol};
+use hrpc::{Address, Client, Error, ServerBuilder, Streaming, WithCells, async_trait, protocol};
 
 use crate::values::{Java, Message, Serde, with_cells};
 
@@ -20,9 +20,28 @@ pub enum Engine {
     Protobuf,
     /// `protobuf`, with cells.
     Cells,
+    /// `msgpack`, with a stream each way.
+    Streams,
 }
 
 struct Mirror;
+
+/// Only Native has streams.
+#[protocol(version = 1)]
+trait Streams {
+    async fn echo(&self, values: Streaming<Serde>) -> hrpc::Result<Streaming<Serde>> {
+        Ok(values)
+    }
+}
+
+impl Streams for Mirror {}
+
+async fn echo_stream(client: &Client, address: &Address) -> hrpc::Result<()> {
+    let values = Streaming::iter([(); 3].map(|()| Serde::sample()));
+    let mut echoed = client.lazy_proxy::<dyn Streams>(address).echo(values).await?;
+    while echoed.next().await.transpose()?.is_some() {}
+    Ok(())
+}
 
 macro_rules! protocols {
     ($($variant:ident: $engine:ident, $name:ident, $value:ty, $sample:path;)*) => {
@@ -54,12 +73,13 @@ macro_rules! protocols {
         )*
 
         pub fn serve_all(builder: ServerBuilder) -> ServerBuilder {
-            builder$(.serve(hrpc::Service::<dyn $name>::new(Mirror)))*
+            builder.serve(StreamsServer::new(Mirror))$(.serve(hrpc::Service::<dyn $name>::new(Mirror)))*
         }
 
         /// Calls each method at once, and gives the errors of the two that should succeed.
         pub async fn call_all(client: &Client, address: &Address, engine: Engine) -> hrpc::Result<()> {
             match engine {
+                Engine::Streams => echo_stream(client, address).await,
                 $(Engine::$variant => {
                     let (proxy, value) = (client.lazy_proxy::<dyn $name>(address), $sample);
                     let (got, _, next) = tokio::join!(proxy.get(value()), proxy.put(value()), proxy.next(value()));

@@ -28,6 +28,8 @@ pub mod reader;
 pub mod security;
 mod spare;
 #[expect(clippy::exhaustive_enums, clippy::exhaustive_structs, reason = "internal")]
+pub mod stream;
+#[expect(clippy::exhaustive_enums, clippy::exhaustive_structs, reason = "internal")]
 pub mod table;
 pub mod user;
 pub mod wire;

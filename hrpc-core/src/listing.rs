@@ -8,7 +8,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use crate::Result;
 use crate::catalog::Catalog;
 use crate::engine::{Encode, EngineKind, Msgpack};
-use crate::table::{Method, MethodId, Name, Repeat, Table};
+use crate::table::{Method, MethodId, Name, Repeat, Streams, Table};
 use crate::writer::Writer;
 
 /// Its name on the wire.
@@ -29,6 +29,7 @@ pub fn table() -> Table {
         repeat: Repeat::Idempotent,
         cancel: false,
         blocking: false,
+        streams: Streams::NONE,
     };
     Table::new(PROTOCOL.into(), VERSION, EngineKind::Msgpack, vec![method], Vec::new())
 }
@@ -60,7 +61,14 @@ impl Serialize for Listed<'_, Method> {
             Repeat::Idempotent | Repeat::ReadOnly => "idempotent",
             Repeat::AtMostOnce => "at_most_once",
         };
-        let mut map = serializer.serialize_map(Some(4))?;
+        let Streams { parameter, result } = self.0.streams;
+        let mut map = serializer.serialize_map(Some(4 + parameter.iter().len() + usize::from(result)))?;
+        if let Some(position) = parameter {
+            map.serialize_entry("stream_parameter", &position)?;
+        }
+        if result {
+            map.serialize_entry("stream_result", &true)?;
+        }
         map.serialize_entry("name", &self.0.name)?;
         map.serialize_entry("parameters", &Vec::from_iter(self.0.parameters.iter().map(Listed)))?;
         map.serialize_entry("result", &self.0.result)?;

@@ -2,6 +2,8 @@
 
 use bytes::Bytes;
 
+use crate::stream::{Items, StreamSlot};
+
 /// Encoded values, in one piece or several, so that a large one need not be copied into its frame.
 #[derive(Clone, Debug, Default)]
 pub struct Payload {
@@ -14,6 +16,7 @@ pub struct Payload {
 struct Rest {
     pieces: Vec<Bytes>,
     cells: Bytes,
+    stream: Option<StreamSlot>,
 }
 
 impl Rest {
@@ -65,22 +68,45 @@ impl Payload {
     #[inline]
     pub fn take_cells(&mut self) -> Bytes {
         let cells = self.rest.as_mut().map(|rest| std::mem::take(&mut rest.cells));
-        self.rest.take_if(|rest| rest.pieces.is_empty());
+        self.rest.take_if(|rest| rest.pieces.is_empty() && rest.stream.is_none());
         cells.unwrap_or_default()
+    }
+
+    /// The stream that is one of its values.
+    #[inline]
+    pub fn stream(&self) -> Option<&StreamSlot> {
+        self.rest.as_ref()?.stream.as_ref()
+    }
+
+    /// Sets its [`stream`](Self::stream).
+    pub fn set_stream(&mut self, items: Items) {
+        self.rest.get_or_insert_default().stream = Some(StreamSlot::new(items));
+    }
+
+    #[inline]
+    pub(crate) fn with_slot(mut self, stream: Option<StreamSlot>) -> Self {
+        if stream.is_some() {
+            self.rest.get_or_insert_default().stream = stream;
+        }
+        self
     }
 
     /// A copy that keeps no larger buffer alive.
     #[must_use]
     pub fn detached(&self) -> Self {
         let copy = |piece: &Bytes| Bytes::copy_from_slice(piece);
-        let copy_rest = |rest: &Rest| Rest { pieces: rest.pieces.iter().map(copy).collect(), cells: copy(&rest.cells) };
+        let copy_rest = |rest: &Rest| Rest {
+            pieces: rest.pieces.iter().map(copy).collect(),
+            cells: copy(&rest.cells),
+            stream: rest.stream.clone(),
+        };
         Self { first: copy(&self.first), rest: self.rest.as_deref().map(copy_rest).map(Box::new) }
     }
 
     /// Its bytes as one piece, which copies them only if there are several.
     #[inline]
     pub fn into_bytes(self) -> Bytes {
-        if self.rest.is_none() {
+        if self.rest.as_ref().is_none_or(|rest| rest.iter().next().is_none()) {
             self.first
         } else {
             self.pieces().map(|piece| &piece[..]).collect::<Vec<_>>().concat().into()

@@ -7,6 +7,7 @@ use bytes::{Bytes, BytesMut};
 
 use crate::format::{Format, too_deep, too_expansive};
 use crate::payload::Payload;
+use crate::stream::{Items, StreamSlot};
 use crate::writer::Writer;
 use crate::{Error, Result};
 
@@ -29,6 +30,8 @@ pub struct Reader {
     format: Format,
     /// The cell block that came with the value, until it is taken.
     cells: Bytes,
+    /// The same for a stream.
+    stream: Option<StreamSlot>,
     is_json: bool,
 }
 
@@ -111,6 +114,7 @@ impl Reader {
             charged: 0,
             format,
             cells,
+            stream: None,
             is_json: false,
         }
     }
@@ -119,7 +123,11 @@ impl Reader {
     #[inline]
     pub fn of_payload(mut payload: Payload, format: Format) -> Self {
         let cells = payload.take_cells();
-        Self { cells, ..Self::with_format(payload.into_bytes(), format) }
+        Self { cells, stream: payload.stream().cloned(), ..Self::with_format(payload.into_bytes(), format) }
+    }
+
+    pub fn take_stream(&mut self) -> Option<Items> {
+        self.stream.take()?.take()
     }
 
     #[inline]

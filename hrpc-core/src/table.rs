@@ -56,6 +56,45 @@ pub struct Method {
     pub cancel: bool,
     /// Whether it is a plain `fn`.
     pub blocking: bool,
+    /// Which of its values are streams.
+    pub streams: Streams,
+}
+
+/// Which values of a method are streams.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Streams {
+    /// The position of the parameter that is one.
+    pub parameter: Option<usize>,
+    /// Whether the result is one.
+    pub result: bool,
+}
+
+impl Streams {
+    /// Those of an ordinary method.
+    pub const NONE: Self = Self { parameter: None, result: false };
+
+    /// From whether each value is a stream. It runs at compile time, where a panic is the error that the user sees.
+    pub const fn of(parameters: &[bool], result: bool, is_at_most_once: bool) -> Self {
+        let (mut parameter, mut index) = (None, 0);
+        while index < parameters.len() {
+            if parameters[index] {
+                assert!(parameter.is_none(), "a remote method takes at most one stream; send an enum in a single one");
+                parameter = Some(index);
+            }
+            index += 1;
+        }
+        assert!(
+            !(is_at_most_once && (result || parameter.is_some())),
+            "a retry cache cannot hold a stream; remove `at_most_once` from this method"
+        );
+        Self { parameter, result }
+    }
+
+    /// Whether there is any.
+    #[inline]
+    pub fn any(self) -> bool {
+        self != Self::NONE
+    }
 }
 
 /// Whether a method may be sent again when its fate is unknown.
@@ -105,6 +144,7 @@ impl Table {
             repeat,
             cancel: false,
             blocking: false,
+            streams: Streams::NONE,
         };
         Self::new(protocol.into(), version, engine, vec![method], Vec::new())
     }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use crate::format::{Format, too_deep};
 use crate::payload::Payload;
+use crate::stream::{Items, StreamSlot};
 use crate::{Result, spare};
 
 /// Writes a value for a peer: Java's `DataOutput`. Numbers are big-endian.
@@ -16,6 +17,7 @@ pub struct Writer {
     format: Format,
     /// Boxed, since each running call holds a writer and few have cells.
     cells: Option<Box<Bytes>>,
+    stream: Option<StreamSlot>,
     is_json: bool,
 }
 
@@ -89,7 +91,7 @@ impl Writer {
 impl Writer {
     #[inline]
     pub fn with_format(format: Format) -> Self {
-        Self { buffer: Vec::with_capacity(64), depth: 0, format, cells: None, is_json: false }
+        Self { buffer: Vec::with_capacity(64), depth: 0, format, cells: None, stream: None, is_json: false }
     }
 
     /// Has every serde engine write JSON to it.
@@ -105,9 +107,15 @@ impl Writer {
     /// As [`finish`](Self::finish), for a call or its result.
     #[inline]
     pub fn into_payload(mut self) -> Result<Payload> {
-        let Some(cells) = self.cells.take() else { return self.finish().map(Payload::from) };
+        let stream = self.stream.take();
+        let Some(cells) = self.cells.take() else { return Ok(Payload::from(self.finish()?).with_slot(stream)) };
         self.format.limits.check_frame(self.buffer.len() + cells.len())?;
         Ok(Payload::from(self.finish()?).with_cells(*cells))
+    }
+
+    /// Sets the stream of its [payload](Self::into_payload).
+    pub fn set_stream(&mut self, items: Items) {
+        self.stream = Some(StreamSlot::new(items));
     }
 
     /// Sets the cell block of its [payload](Self::into_payload).

@@ -17,6 +17,7 @@ pub mod record;
 pub mod reply;
 pub mod server;
 mod span;
+pub mod stream;
 pub mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

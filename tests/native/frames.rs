@@ -124,6 +124,8 @@ struct Options {
     retry: u64,
     #[prost(bytes, tag = "7")]
     client: Vec<u8>,
+    #[prost(uint64, tag = "8")]
+    streams: u64,
 }
 
 #[derive(prost::Message)]

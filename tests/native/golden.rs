@@ -92,6 +92,26 @@ async fn new_fields_and_optional_frames_are_passed_over() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn streams_each_way() {
+    speak("streams", async |client, address| {
+        let flow: FlowClient = client.proxy(address).await.unwrap();
+        assert_eq!(flow.sum(hrpc::Streaming::iter([1, 300])).await.unwrap(), 301);
+        let mut numbers = flow.count(2, true).await.unwrap();
+        assert_eq!((numbers.next().await.unwrap().unwrap(), numbers.next().await.unwrap().unwrap()), (0, 1));
+        assert_eq!(numbers.next().await.unwrap().unwrap_err().remote().unwrap().class(), "demo.Dry");
+        assert_eq!(flow.count(1, false).await.unwrap().next().await.unwrap().unwrap(), 0);
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_in_pieces() {
+    let server = serve().await;
+    play(&mut Stream::connect(&server.local_addr()).await.unwrap(), &Recording::load("native/pieces").messages, true)
+        .await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn going_away_names_the_last_call_accepted() {
     let server = serve().await;
     let mut stream = Stream::connect(&server.local_addr()).await.unwrap();

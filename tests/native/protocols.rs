@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use hrpc::{Address, Context, Result, Server, async_trait, protocol};
+use hrpc::{Address, Context, Result, Server, Streaming, async_trait, protocol};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +88,29 @@ pub(crate) trait Packed {
     }
 }
 
+#[protocol(version = 1)]
+pub(crate) trait Flow {
+    async fn sum(&self, mut terms: Streaming<u32>) -> Result<u32> {
+        let mut sum = 0;
+        while let Some(term) = terms.next().await {
+            sum += term?;
+        }
+        Ok(sum)
+    }
+
+    /// The numbers below `end`, and then an error or nothing more.
+    async fn count(&self, end: u32, fails: bool) -> Result<Streaming<u32>> {
+        Ok(Streaming::produce(move |out| async move {
+            for number in 0..end {
+                out.send(number).await?;
+            }
+            if fails { Err(hrpc::Error::new("demo.Dry", "dry")) } else { std::future::pending().await }
+        }))
+    }
+}
+
+impl Flow for () {}
+
 #[derive(Default)]
 struct Host(AtomicU32);
 
@@ -110,5 +133,5 @@ impl Packed for Host {
 pub(crate) async fn serve() -> Server {
     let host = Arc::new(Host::default());
     let builder = Server::builder().serve(MathServer::new(host.clone())).serve(GoldenServer::new(host.clone()));
-    builder.serve(PackedServer::new(host)).bind(Address::memory()).await.unwrap()
+    builder.serve(FlowServer::new(())).serve(PackedServer::new(host)).bind(Address::memory()).await.unwrap()
 }

@@ -6,9 +6,12 @@
 mod lab;
 #[path = "../support/network.rs"]
 mod network;
+#[path = "../support/pipes.rs"]
+mod pipes;
 
 mod bystander;
 mod callers;
+mod streams;
 mod world;
 
 use std::collections::BTreeMap;

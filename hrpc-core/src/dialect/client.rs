@@ -8,6 +8,7 @@ use crate::format::Limits;
 use crate::payload::Payload;
 use crate::security::Login;
 use crate::security::mechanism::Blocking;
+use crate::stream::StreamFrame;
 use crate::table::{Method, Table};
 use crate::user::User;
 use crate::wire::{Output, Wire};
@@ -42,6 +43,9 @@ pub trait ClientCodec: Send {
 
     /// Notes in `opening` what a [preflight](super::Rules::preflight) has learned, once that is ready.
     fn conclude_preflight(&mut self, _opening: &mut Opening) {}
+
+    /// Writes a frame of a stream of call `id`. Only a dialect whose session has a `batch_limit` is asked to.
+    fn write_stream(&mut self, _output: &mut Output, _id: u64, _frame: StreamFrame) {}
 
     /// What it usually means when a server of this dialect hangs up at this point without a word.
     fn explain_eof(&self) -> Option<&'static str> {
@@ -85,6 +89,8 @@ pub enum ClientEvent {
         /// See [`ClientCodec::wire_id`].
         id: u64,
     },
+    /// A frame of a stream of the call with this id.
+    Stream(u64, StreamFrame),
     /// The server takes no call after `last`, and answers those up to it.
     GoingAway {
         /// The sequence number of the last call that it accepted.
@@ -105,6 +111,8 @@ pub struct Session {
     pub window: Window,
     /// Differs for each server process; zero if the dialect has no such thing.
     pub server_id: u64,
+    /// The longest batch of items that the server takes, if it takes streams.
+    pub batch_limit: Option<usize>,
 }
 
 /// A call to be written.
@@ -127,6 +135,6 @@ pub struct OutgoingCall<'a> {
 impl Default for Session {
     /// The session of every Java dialect.
     fn default() -> Self {
-        Self { window: Window::UNLIMITED, server_id: 0 }
+        Self { window: Window::UNLIMITED, server_id: 0, batch_limit: None }
     }
 }

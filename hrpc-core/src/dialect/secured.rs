@@ -4,6 +4,7 @@ use super::{CallIds, ClientCodec, ClientEvent, Opening, OutgoingCall};
 use crate::security::mechanism::Progress;
 use crate::security::message::Framing;
 use crate::security::{AuthMethod, ClientHandshake};
+use crate::stream::StreamFrame;
 use crate::user::User;
 use crate::wire::{Output, Wire};
 use crate::{Error, ErrorKind, Result};
@@ -82,6 +83,12 @@ impl ClientCodec for Secured {
     fn write_cancel(&mut self, output: &mut Output, id: u64) {
         if let Self::Open(codec) = self {
             codec.write_cancel(output, id);
+        }
+    }
+
+    fn write_stream(&mut self, output: &mut Output, id: u64, frame: StreamFrame) {
+        if let Self::Open(codec) = self {
+            codec.write_stream(output, id, frame);
         }
     }
 

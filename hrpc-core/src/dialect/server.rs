@@ -12,6 +12,7 @@ use crate::format::Limits;
 use crate::payload::Payload;
 use crate::security::mechanism::Blocking;
 use crate::security::{Authentication, Authenticator};
+use crate::stream::StreamFrame;
 use crate::user::User;
 use crate::wire::{Output, Wire};
 use crate::{Error, Result};
@@ -35,6 +36,19 @@ pub trait ServerCodec: Send {
 
     /// Writes the failure of one call, from [`Error::class`], [`Error::message`] and what else it can carry.
     fn write_error(&mut self, output: &mut Output, header: &CallHeader, error: &Error);
+
+    /// The longest batch of items that the client takes, if it takes streams.
+    fn batch_limit(&self) -> Option<usize> {
+        None
+    }
+
+    /// Writes a frame of a stream of call `id`. Only a dialect that has a `batch_limit` is asked to.
+    fn write_stream(&mut self, _output: &mut Output, _id: u64, _frame: StreamFrame) {}
+
+    /// Whether it has accepted a call that has not all arrived.
+    fn awaits_calls(&self) -> bool {
+        false
+    }
 
     /// Says that no further call is accepted, if the dialect can. It then gives no more [`ServerEvent::Call`].
     fn write_going_away(&mut self, _output: &mut Output) {}
@@ -67,6 +81,8 @@ pub enum ServerEvent {
     Call(IncomingCall),
     /// Nobody waits for the call with this [`CallHeader::id`] any more.
     Cancel(u64),
+    /// A frame of a stream of the call with this id.
+    Stream(u64, StreamFrame),
     /// A step of the handshake, to be run off the async threads before the next read.
     Blocking(Blocking),
     /// Something that the codec dealt with itself.

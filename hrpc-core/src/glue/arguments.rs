@@ -30,10 +30,14 @@ pub fn bind_nothing<P: ?Sized>(_: Arc<P>, _: &mut Reader) -> Result<Job> {
     label = "cannot be an argument or a result",
     note = "for `msgpack` and `postcard`, add `#[derive(serde::Serialize, serde::Deserialize)]` to the type",
     note = "for `writable`, use one of Java's types (integers are signed), or add `#[derive(hrpc::Writable)]`",
-    note = "under every engine, it must be `Send`"
+    note = "under every engine, it must be `Send`",
+    note = "for a stream or a channel, use `hrpc::Streaming` as a whole argument or result, under a serde engine"
 )]
 #[doc(hidden)]
 pub trait Value<E, Owned> {
+    /// Whether it is a stream.
+    const IS_STREAM: bool = false;
+
     /// Its name in a method table.
     fn type_name() -> Name;
 

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use crate::engine::{Engine, EngineKind};
-use crate::table::{Method, MethodId, Name, Repeat, Table};
+use crate::table::{Method, MethodId, Name, Repeat, Streams, Table};
 
 type TypeName = fn() -> Name;
 
@@ -21,6 +21,8 @@ pub struct Declaration<'a> {
     pub cancel: bool,
     /// Whether it is a plain `fn`.
     pub blocking: bool,
+    /// Which of its values are streams.
+    pub streams: Streams,
 }
 
 /// The table of protocol `P`.
@@ -50,6 +52,7 @@ fn table(
         repeat: method.repeat,
         cancel: method.cancel,
         blocking: method.blocking,
+        streams: method.streams,
     });
     Table::new(name.into(), version, engine, methods.collect(), parents.iter().map(|parent| parent()).collect())
 }

@@ -35,6 +35,9 @@ pub(super) type Calling<'a, R> = Pin<Box<dyn Future<Output = R> + Send + 'a>>;
 )]
 #[doc(hidden)]
 pub trait Returned<E>: Sized + 'static {
+    /// Whether the value is a stream.
+    const IS_STREAM: bool;
+
     /// The value's name in a method table.
     fn type_name() -> Name;
 
@@ -49,6 +52,8 @@ pub trait Returned<E>: Sized + 'static {
 }
 
 impl<E: Engine, T: Value<E, T> + Send + 'static, X: Exception<E>> Returned<E> for Result<T, X> {
+    const IS_STREAM: bool = T::IS_STREAM;
+
     fn type_name() -> Name {
         T::type_name()
     }

@@ -5,6 +5,7 @@ use std::io::IoSlice;
 
 use bytes::{Buf, Bytes, BytesMut};
 
+use super::pieces::{PieceHeader, Pieces};
 use crate::payload::Payload;
 
 /// A body below this size is copied next to its header, which is cheaper than a slice of its own.
@@ -22,6 +23,8 @@ pub struct Output {
     tail: BytesMut,
     /// How much of the first piece is sent. That is freed only with the rest of it.
     spent: usize,
+    /// Large frames, which [`len`](Self::len) does not count until they are cut up.
+    pub(super) pieces: Option<Box<Pieces>>,
 }
 
 impl Output {
@@ -61,6 +64,41 @@ impl Output {
     #[inline]
     pub fn append_payload(&mut self, payload: &Payload) {
         payload.pieces().for_each(|piece| self.append(piece));
+    }
+
+    /// Appends `frame`, of call `id`, so that it leaves in pieces and later frames can pass it.
+    pub fn append_in_pieces(&mut self, id: u64, frame: Self, header: PieceHeader) {
+        self.pieces.get_or_insert_with(|| Box::new(Pieces::new(header))).push(id, frame);
+    }
+
+    /// Whether a frame of call `id` waits to leave in pieces.
+    #[inline]
+    pub fn has_pieces_of(&self, id: u64) -> bool {
+        self.pieces.as_ref().is_some_and(|pieces| pieces.has(id))
+    }
+
+    /// Gives up such frames.
+    pub fn drop_pieces_of(&mut self, id: u64) {
+        self.pieces.iter_mut().for_each(|pieces| pieces.remove(id));
+        self.pieces.take_if(|pieces| pieces.bytes == 0);
+    }
+
+    pub(super) fn cut_piece(&mut self) {
+        if let Some(mut pieces) = self.pieces.take() {
+            pieces.cut(self);
+            self.pieces = Some(pieces).filter(|pieces| pieces.bytes > 0);
+        }
+    }
+
+    /// Moves its first `count` bytes to the end of `other`.
+    pub(super) fn move_to(&mut self, other: &mut Self, mut count: usize) {
+        self.seal();
+        while let Some(first) = self.sealed.front().filter(|_| count > 0) {
+            let part = first.slice(..count.min(first.len()));
+            other.append(&part);
+            self.advance(part.len());
+            count -= part.len();
+        }
     }
 
     /// Removes everything, as one piece.
@@ -117,12 +155,12 @@ impl Output {
         if slack == 0 || self.len() > MOVE_UP_TO {
             return slack;
         }
-        *self = Self { tail: self.take_all()[..].into(), ..Self::default() };
+        *self = Self { tail: self.take_all()[..].into(), pieces: self.pieces.take(), ..Self::default() };
         0
     }
 
     pub(super) fn release(&mut self) {
-        if self.is_empty() {
+        if self.is_empty() && self.pieces.is_none() {
             *self = Self::default();
         }
     }

@@ -192,11 +192,16 @@ fn check_result(sig: &Signature, errors: &mut Errors) {
     let found = Findings::in_type(ty);
     if let Some(reference) = found.references.first() {
         errors.add(reference, "a result cannot borrow from the server; return an owned type");
-    } else if matches!(bare(ty), Type::ImplTrait(_)) {
+    } else if matches!(bare(ty), Type::ImplTrait(_)) && !is_impl_stream(bare(ty)) {
         errors.add(ty, format!("{rule}; write `async fn` and `-> hrpc::Result<T>`"));
     } else {
         found.refuse_abstract(errors);
     }
+}
+
+fn is_impl_stream(ty: &Type) -> bool {
+    let is_stream = |bound: &TypeParamBound| matches!(bound, TypeParamBound::Trait(bound) if bound.path.segments.last().is_some_and(|last| last.ident == "Stream"));
+    matches!(ty, Type::ImplTrait(ty) if ty.bounds.iter().any(is_stream))
 }
 
 fn is_static(reference: &TypeReference) -> bool {
@@ -220,7 +225,8 @@ impl<'a> Findings<'a> {
 
     fn refuse_abstract(&self, errors: &mut Errors) {
         if let Some(ty) = self.abstract_type {
-            errors.add(ty, "both sides must know the type of a value; name a concrete one");
+            let way_out = if is_impl_stream(ty) { "write `hrpc::Streaming<T>`" } else { "name a concrete one" };
+            errors.add(ty, format!("both sides must know the type of a value; {way_out}"));
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hrpc_core::dialect::{RetryCache, Session};
+use hrpc_core::stream::StreamSlot;
 use hrpc_core::table::Repeat;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::time::Instant;
@@ -168,6 +169,10 @@ impl<'a> Attempts<'a> {
 
     fn judge(&mut self, request: &mut Request, error: &Error, failure: &Failure) -> Verdict {
         let (kind, Stub { client, table, .. }) = (error.kind(), self.stub);
+        // What has been read of an argument stream cannot be sent again.
+        if request.arguments.stream().is_some_and(StreamSlot::is_taken) {
+            return Verdict::End(None);
+        }
         if kind == ErrorKind::Stopped || (is_out(kind) && !self.stub.can_redial()) {
             return Verdict::End(None);
         }

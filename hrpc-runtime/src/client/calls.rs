@@ -45,6 +45,8 @@ pub(super) struct CallTable<R> {
     earliest_deadline: Option<Instant>,
     /// The wire ids of sent calls whose callers have given up since this was last emptied.
     pub(super) cancels: Vec<u64>,
+    /// How many streams are open. Like a caller that waits, they keep a retired connection going.
+    pub(super) streams: usize,
     /// Callers to wake, once the table is unlocked.
     pub(super) finished: Vec<Waker>,
 }
@@ -112,6 +114,7 @@ impl<R> CallTable<R> {
             abandoned_bytes: 0,
             earliest_deadline: None,
             cancels: Vec::new(),
+            streams: 0,
             finished: Vec::new(),
         }
     }
@@ -180,7 +183,8 @@ impl<R> CallTable<R> {
         let bytes = bytes(request);
         let largest =
             self.large.last_key_value().map_or(0, |(largest, _)| *largest).max(if bytes >= LARGE { bytes } else { 0 });
-        let blocked = sent > 0 && (sent >= window.calls || (bytes > 0 && sent_bytes + bytes - largest > window.bytes));
+        let blocked = sent > 0
+            && (sent + self.streams >= window.calls || (bytes > 0 && sent_bytes + bytes - largest > window.bytes));
         self.cursor = sequence;
         blocked
     }
@@ -192,7 +196,7 @@ impl<R> CallTable<R> {
             return abandoned >= MOST_ABANDONED;
         }
         let fills_half = |abandoned: usize, all: usize| abandoned > 0 && abandoned * 2 >= all;
-        match self.tally.sent >= window.calls {
+        match self.tally.sent + self.streams >= window.calls {
             true => blocked && fills_half(abandoned, self.tally.sent),
             false => blocked && fills_half(self.abandoned_bytes, self.tally.sent_bytes),
         }
@@ -239,6 +243,14 @@ impl<R> CallTable<R> {
             }
             Caller::Finished(earlier) => entry.caller = Caller::Finished(earlier),
             Caller::Gone => drop(self.entries.remove(&sequence)),
+        }
+    }
+
+    /// Moves the deadline of a call that still waits.
+    pub(super) fn set_deadline(&mut self, sequence: u64, to: Option<Instant>) {
+        if let Some(Entry { caller: Caller::Waiting { deadline, .. }, .. }) = self.entries.get_mut(&sequence) {
+            *deadline = to;
+            self.earliest_deadline = earlier(self.earliest_deadline, to);
         }
     }
 
@@ -300,7 +312,11 @@ impl<R> CallTable<R> {
 
     /// Whether the connection has nothing left to do, ever.
     pub(super) fn is_over(&self) -> bool {
-        !self.is_open() && self.tally.waiting == 0
+        self.closed_by().is_some() || (!self.is_open() && self.tally.waiting + self.streams == 0)
+    }
+
+    pub(super) fn closed_by(&self) -> Option<&Error> {
+        if let Phase::Closed(cause) = &self.phase { Some(cause) } else { None }
     }
 
     pub(super) fn tally(&self) -> Tally {

@@ -18,6 +18,7 @@ use super::picker::{Replica, Turn};
 use super::trace::Progress;
 use super::unframed::Decoder;
 use crate::lock;
+use crate::stream::Limits;
 use crate::transport::Address;
 
 /// What callers share with the task that does the talking. It exists before the socket does.
@@ -73,6 +74,8 @@ pub(super) struct Request {
     pub alignment: Option<AlignmentContext>,
     /// Whether a handler makes it to its own server.
     pub is_self_call: bool,
+    /// For a method that has streams.
+    pub stream_limits: Option<Box<Limits>>,
 }
 
 /// The server process that may have run an earlier attempt.
@@ -93,7 +96,8 @@ impl Request {
     /// A call of `method` that carries nothing yet.
     #[inline]
     pub(super) fn new(table: &Arc<Table>, method: Option<usize>, ids: CallIds) -> Self {
-        let (arguments, extras, decoder, only_server, progress, alignment, is_self_call) = Default::default();
+        let (arguments, extras, decoder, only_server, progress, alignment, is_self_call, stream_limits) =
+            Default::default();
         Self {
             table: table.clone(),
             method,
@@ -105,6 +109,7 @@ impl Request {
             progress,
             alignment,
             is_self_call,
+            stream_limits,
         }
     }
 

@@ -16,6 +16,7 @@ use super::connection::{Connection, Request};
 use super::keep_alive::{Due, KeepAlive};
 use super::link::Link;
 use super::probe::{Prober, Probing, Traffic};
+use super::streams::ClientStreams;
 use super::unframed::{Progress, UnframedReply};
 use crate::alarm::{Alarm, earlier};
 
@@ -31,6 +32,10 @@ pub(super) struct Conversation<'a> {
     format: Format,
     /// The reply that is being decoded, and its call.
     unframed: Option<(u64, UnframedReply)>,
+    /// Made at the first call that has a stream.
+    streams: Option<Box<ClientStreams>>,
+    /// The calls that were given up, while their streams are yet to be ended.
+    cancelled: Vec<u64>,
     keep_alive: KeepAlive,
     prober: Prober,
     pub(super) has_had_reply: bool,
@@ -62,6 +67,8 @@ impl<'a> Conversation<'a> {
             session,
             format: settings.format(dialect),
             unframed: None,
+            streams: None,
+            cancelled: Vec::new(),
             keep_alive: KeepAlive::new(settings, answers_pings, &connection.address),
             prober: Prober::new(probing),
             has_had_reply: false,
@@ -74,12 +81,37 @@ impl<'a> Conversation<'a> {
 
     /// Ends without an error when the connection has nothing left to do.
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        let ended = std::task::ready!(self.poll_turn(cx));
+        if let Some(streams) = &self.streams {
+            let lost = ended
+                .clone()
+                .err()
+                .map(|error| error.context(format_args!("lost the connection to {}", self.connection.address)));
+            let cause = lost.or_else(|| self.connection.with_calls(|calls| calls.closed_by().cloned()));
+            cause.inspect(|cause| streams.close(cause));
+        }
+        Poll::Ready(ended)
+    }
+
+    fn poll_turn(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
         // Reading first finds a connection that the server has closed before a call is entrusted to it.
         self.receive(cx)?;
         let now = Instant::now();
+        if let Some(streams) = &mut self.streams {
+            streams.poll_writers(cx, self.connection, now);
+        }
+        self.count_streams(cx);
         let Some(watched) = self.connection.watch(cx.waker(), now) else { return Poll::Ready(Ok(())) };
         self.probe(cx, now, watched.gave_up);
-        let tally = self.send(cx, now);
+        self.streams.iter().for_each(|streams| streams.write(cx.waker(), &mut self.link));
+        let mut tally = self.send(cx, now);
+        if let Some(streams) = &mut self.streams {
+            let cancelled = |id| (id, Error::of(ErrorKind::Timeout, "the call was given up"));
+            self.cancelled.drain(..).map(cancelled).for_each(|(id, cause)| streams.abort(id, &cause));
+            streams.note_unsent(&self.link);
+        }
+        // A quiet stream is not idle, and its server is pinged.
+        tally.waiting += self.count_streams(cx);
         let next_probe = self.prober.next_poll(now, tally.sent > 0, self.link.socket.is_sending());
         if self.has_yielded {
             self.let_callers_run(cx);
@@ -100,6 +132,17 @@ impl<'a> Conversation<'a> {
             }
         }
         Poll::Pending
+    }
+
+    /// Tells the table how many streams are open. Their last frames count until they are sent.
+    #[inline]
+    fn count_streams(&self, cx: &mut Context<'_>) -> usize {
+        let Some(streams) = &self.streams else { return 0 };
+        let open = streams.open().max(usize::from(self.link.socket.is_sending()));
+        if self.connection.with_calls(|calls| std::mem::replace(&mut calls.streams, open) > open && !calls.is_open()) {
+            cx.waker().wake_by_ref();
+        }
+        open
     }
 
     fn probe(&mut self, cx: &mut Context<'_>, now: Instant, gave_up: bool) {
@@ -158,11 +201,17 @@ impl<'a> Conversation<'a> {
         let unknown = |id| Error::dialect(format_args!("the server answered call {id}, which is not waiting"));
         self.has_had_reply |= matches!(event, ClientEvent::Reply { .. } | ClientEvent::UnframedReply { .. });
         match event {
-            ClientEvent::Reply { id, outcome } => self.connection.with_calls(|calls| {
-                let (sequence, _) = calls.sent(id).ok_or_else(|| unknown(id))?;
-                calls.settle(sequence, outcome.map_or_else(Outcome::Failed, Outcome::Encoded));
-                Ok::<_, Error>(())
-            })?,
+            ClientEvent::Reply { id, mut outcome } => {
+                self.streams.iter_mut().for_each(|streams| streams.note_reply(id, &mut outcome));
+                self.connection.with_calls(|calls| {
+                    let (sequence, _) = calls.sent(id).ok_or_else(|| unknown(id))?;
+                    calls.settle(sequence, outcome.map_or_else(Outcome::Failed, Outcome::Encoded));
+                    Ok::<_, Error>(())
+                })?;
+            }
+            ClientEvent::Stream(id, frame) => {
+                self.streams.as_mut().ok_or_else(|| unknown(id))?.receive(self.connection, id, frame)?;
+            }
             ClientEvent::UnframedReply { id } => {
                 let reply =
                     |(sequence, sent): (u64, &Sent)| Some((sequence, UnframedReply::new(sent.decoder.clone()?)));
@@ -220,6 +269,7 @@ impl<'a> Conversation<'a> {
         let Link { socket, codec, .. } = &mut self.link;
         for id in calls.cancels.drain(..) {
             codec.write_cancel(&mut socket.wire.output, id);
+            self.cancelled.extend(self.streams.as_ref().map(|_| id));
         }
         let unsent = calls.tally().unsent;
         // The callers of the other calls are likely about to call again, and one write can take them all.
@@ -229,7 +279,9 @@ impl<'a> Conversation<'a> {
         self.has_yielded = false;
         let window = self.session.window;
         let mut blocked = false;
-        while has_room && !self.prober.is_waiting() && self.link.socket.wire.output.len() < BATCH {
+        // Calls need not wait for a frame that is leaving in pieces.
+        let may_write = has_room || self.link.socket.wire.has_pieces();
+        while may_write && !self.prober.is_waiting() && self.link.socket.wire.ahead() < BATCH {
             blocked = calls.is_blocked(window, Request::window_bytes);
             let write =
                 |calls: &_, sequence, request: &_, deadline| self.write_call(calls, sequence, request, deadline, now);
@@ -270,11 +322,14 @@ impl<'a> Conversation<'a> {
             }
             return refuse(ErrorKind::Busy, "another call with the same id is unanswered on this connection");
         }
-        let timeout = deadline.map(|deadline| deadline - now);
+        let timeout = request.stream_limits.as_ref().map_or(deadline, |limits| limits.deadline).map(|end| end - now);
         let ids = &CallIds { age: only_server.map(|server| now - server.since), ..*ids };
         let call =
             OutgoingCall { table, method: &table.methods[method], arguments, timeout, ids, extras: extras.as_deref() };
         self.link.codec.write_call(&mut self.link.socket.wire.output, wire_id, call).map_err(Outcome::Failed)?;
+        if let Some((limits, batch_limit)) = request.stream_limits.as_deref().zip(self.session.batch_limit) {
+            self.streams.get_or_insert_with(|| ClientStreams::new(batch_limit)).note_sent(wire_id, request, *limits);
+        }
         if let Some(progress) = progress {
             progress.note_sent(self.link.socket.peer());
         }

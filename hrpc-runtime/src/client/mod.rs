@@ -26,6 +26,7 @@ mod probe;
 mod proxy;
 mod relocation;
 mod retry;
+mod streams;
 mod stub;
 mod trace;
 mod unframed;

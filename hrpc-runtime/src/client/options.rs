@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::AlignmentContext;
 use super::pool::Pool;
 use crate::alarm::{after, earlier};
+use crate::stream::Limits;
 
 tokio::task_local! {
     static OPTIONS: CallOptions;
@@ -31,6 +32,8 @@ pub struct CallOptions {
 /// The options of one call, with the client's defaults filled in.
 pub(super) struct Resolved {
     pub deadline: Option<Instant>,
+    /// The client's `timeout` bounds only the waits of a stream. The caller's own limit covers it to its end.
+    pub stream_limits: Limits,
     pub ids: CallIds,
     pub extras: Option<Arc<Extras>>,
     pub alignment: Option<AlignmentContext>,
@@ -109,8 +112,12 @@ impl CallOptions {
     #[inline]
     pub(super) fn resolve(pool: &Pool, now: Instant) -> Resolved {
         let Self { timeout, deadline, ids, extras, alignment } = OPTIONS.try_with(Self::clone).unwrap_or_default();
-        let deadline = earlier(deadline, after(now, timeout.unwrap_or(pool.settings.timeout)));
-        Resolved { deadline, ids: ids.unwrap_or_else(|| pool.next_ids()), extras, alignment }
+        let stream_limits = Limits {
+            deadline: earlier(deadline, timeout.and_then(|timeout| after(now, timeout))),
+            credit_timeout: timeout.unwrap_or(pool.settings.timeout),
+        };
+        let deadline = earlier(deadline, after(now, stream_limits.credit_timeout));
+        Resolved { deadline, stream_limits, ids: ids.unwrap_or_else(|| pool.next_ids()), extras, alignment }
     }
 
     fn within_outer(self) -> Self {

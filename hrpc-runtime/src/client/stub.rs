@@ -24,6 +24,7 @@ use super::unframed::Decoder;
 use super::{CallOptions, Client, trace, welcome};
 use crate::alarm::is_due;
 use crate::server::Context;
+use crate::stream::observe;
 use crate::transport::Address;
 
 pub(super) struct Stub {
@@ -122,6 +123,7 @@ impl Stub {
     }
 
     pub(super) fn reader(&self, response: Response) -> Reader {
+        self.keep_open_for(&response.payload);
         Reader::of_payload(response.payload, self.format.clone())
     }
 
@@ -152,10 +154,13 @@ impl Stub {
         let (extras, alignment, deadline) = (options.extras, options.alignment, options.deadline);
         let mut request =
             Request { arguments, extras, decoder, alignment, ..Request::new(&self.table, method, options.ids) };
+        if method.is_some_and(|method| self.table.methods[method].streams.any()) {
+            request.stream_limits = Some(Box::new(options.stream_limits));
+            self.keep_open_for(&request.arguments);
+        }
         if let Some(method) = method
             && trace::is_wanted(&self.client.pool.settings.hooks)
         {
-            let method = &self.table.methods[method].name;
             return Box::pin(trace::follow(self, method, &mut request, started, deadline)).await;
         }
         self.run(&mut request, started, deadline).await
@@ -243,6 +248,15 @@ impl Stub {
         let (server, session) = (Some(connection.address.clone()), connection.session.get().copied());
         pick.failed(error.as_ref());
         Err(Box::new(Failure { error, server, session, is_observer, was_limited: deadline != attempts.deadline }))
+    }
+
+    /// A stream may outlive its proxy, and dropping the last handle on a client closes its connections.
+    #[inline]
+    fn keep_open_for(&self, payload: &Payload) {
+        if let Some(slot) = payload.stream() {
+            let client = self.client.clone();
+            slot.wrap(|items| observe(items, move |_| _ = &client));
+        }
     }
 
     fn check_dialect(&self) -> Result<()> {

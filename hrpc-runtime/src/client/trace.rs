@@ -1,17 +1,21 @@
 //! Follows one call through the client, for its hooks, its span and its record.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use hrpc_core::dialect::Extras;
+use hrpc_core::payload::Payload;
+use hrpc_core::table::Table;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
+use super::Client;
 use super::connection::Request;
 use super::hooks::{Hooks, OutgoingCall};
 use super::stub::{Reply, Stub};
 use crate::record::CallRecord;
+use crate::stream::observe;
 use crate::transport::{Address, Peer};
 use crate::{lock, span};
 
@@ -24,18 +28,21 @@ struct Seen {
     sent: Option<Instant>,
     peer: Peer,
     result_bytes: usize,
+    streamed_argument_bytes: usize,
+    stream_error: Option<Error>,
 }
 
-/// It reports when it is dropped, so a call that is abandoned has a record too.
-struct Trace<'a> {
-    stub: &'a Stub,
-    method: &'a str,
+/// It reports when it is dropped, so a call that is abandoned has a record too. Its streams share it.
+struct Trace {
+    client: Client,
+    table: Arc<Table>,
+    method: usize,
     span: Span,
     started: Instant,
     argument_bytes: usize,
     extras: Option<Arc<Extras>>,
     progress: Arc<Progress>,
-    outcome: Option<Result<()>>,
+    outcome: OnceLock<Result<()>>,
 }
 
 #[inline]
@@ -46,13 +53,13 @@ pub(super) fn is_wanted(hooks: &Hooks) -> bool {
 /// Makes the call of `method` that `request` is.
 pub(super) async fn follow(
     stub: &Stub,
-    method: &str,
+    position: usize,
     request: &mut Request,
     started: Instant,
     deadline: Option<Instant>,
 ) -> Result<Reply> {
     let Stub { client, address, table, .. } = stub;
-    let user = client.identity.user()?;
+    let (user, method) = (client.identity.user()?, &*table.methods[position].name);
     let span = span::open("client", Some((&table.name, method)));
     if let Some((host, port)) = stub.expected_server().and_then(Address::host_and_port) {
         span.record("server.address", host).record("server.port", i64::from(port));
@@ -62,13 +69,25 @@ pub(super) async fn follow(
 
     let progress = Progress::of(request);
     let (argument_bytes, extras) = (request.arguments.len(), request.extras.clone());
-    let mut trace =
-        Trace { stub, method, span: span.clone(), started, argument_bytes, extras, progress, outcome: None };
+    let (client, table, outcome) = (client.clone(), table.clone(), OnceLock::new());
+    let trace = Arc::new(Trace {
+        client,
+        table,
+        method: position,
+        span: span.clone(),
+        started,
+        argument_bytes,
+        extras,
+        progress,
+        outcome,
+    });
+    trace.follow_stream(&request.arguments, |seen| &mut seen.streamed_argument_bytes);
     let reply = stub.run(request, started, deadline).instrument(span).await;
     if let Ok(Reply::Encoded(result)) = &reply {
         lock(&trace.progress.0).result_bytes = result.payload.len();
+        trace.follow_stream(&result.payload, |seen| &mut seen.result_bytes);
     }
-    trace.outcome = Some(reply.as_ref().map(drop).map_err(Error::clone));
+    trace.outcome.get_or_init(|| reply.as_ref().map(drop).map_err(Error::clone));
     reply
 }
 
@@ -87,31 +106,48 @@ impl Progress {
     }
 
     pub(super) fn note_sent(&self, peer: &Peer) {
-        *lock(&self.0) = Seen { sent: Some(Instant::now()), peer: peer.clone(), result_bytes: 0 };
+        *lock(&self.0) = Seen { sent: Some(Instant::now()), peer: peer.clone(), ..Seen::default() };
     }
 }
 
-impl Drop for Trace<'_> {
+impl Trace {
+    fn follow_stream(self: &Arc<Self>, payload: &Payload, bytes: fn(&mut Seen) -> &mut usize) {
+        let Some(slot) = payload.stream() else { return };
+        let trace = self.clone();
+        slot.wrap(|items| {
+            observe(items, move |item| match (item, &mut *lock(&trace.progress.0)) {
+                (Some(Ok(item)), seen) => *bytes(seen) += item.len(),
+                (Some(Err(error)), seen) => drop(seen.stream_error.get_or_insert_with(|| error.clone())),
+                (None, _) => {}
+            })
+        });
+    }
+}
+
+impl Drop for Trace {
     fn drop(&mut self) {
-        let (Seen { sent, peer, result_bytes }, ended) = (std::mem::take(&mut *lock(&self.progress.0)), Instant::now());
+        let (Seen { sent, peer, result_bytes, streamed_argument_bytes, stream_error }, ended) =
+            (std::mem::take(&mut *lock(&self.progress.0)), Instant::now());
         let outcome = self.outcome.take().unwrap_or_else(|| {
             Err(Error::of(ErrorKind::Timeout, "the call was cancelled by its caller").with_may_have_run(sent.is_some()))
         });
+        let result_bytes = if outcome.is_ok() { result_bytes } else { 0 };
+        let outcome = outcome.and(stream_error.map_or(Ok(()), Err));
         span::note_peer(&self.span, &peer);
         if let Err(error) = &outcome {
             span::note_failure(&self.span, error);
         }
-        let Stub { client, table, .. } = self.stub;
+        let Self { client, table, .. } = &*self;
         let record = CallRecord {
             user: client.identity.user().ok(),
             peer: &peer,
             protocol: &table.name,
-            method: self.method,
+            method: &table.methods[self.method].name,
             caller_context: self.extras.as_ref().and_then(|extras| extras.caller_context.as_deref()),
             time_queued: sent.unwrap_or(ended) - self.started,
             time_running: sent.map_or(Duration::ZERO, |sent| ended - sent),
-            argument_bytes: self.argument_bytes,
-            result_bytes: if outcome.is_ok() { result_bytes } else { 0 },
+            argument_bytes: self.argument_bytes + streamed_argument_bytes,
+            result_bytes,
             error: outcome.as_ref().err(),
         };
         self.span.in_scope(|| record.deliver(&client.pool.settings.hooks.after_call));

@@ -38,8 +38,7 @@ impl Socket {
 
     /// Reads once, at most `limit` bytes, which is not zero. Gives `false` at the end of the stream.
     pub(crate) fn poll_receive(&mut self, cx: &mut Context<'_>, limit: usize) -> Poll<Result<bool>> {
-        let buffered = self.wire.buffered();
-        let missing = self.wire.wanted().saturating_sub(buffered);
+        let (buffered, missing) = self.wire.progress();
         let buffer = self.wire.receive_buffer(0);
         let enough = if missing > 0 { missing.min(SMALLEST_READ) } else { SMALLEST_READ };
         let room = if buffer.capacity() - buffer.len() >= enough.min(limit) {
@@ -64,9 +63,11 @@ impl Socket {
         Poll::Ready(Ok(count > 0))
     }
 
-    /// Sends all that waits, as many frames in each write as there are.
+    /// Sends all that waits, as many frames in each write as there are. After each piece of a large frame it
+    /// lets its task run again, which may have small frames to put ahead of the next.
     pub(crate) fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        while self.wire.unsent() > 0 {
+        self.wire.cut_piece();
+        while self.wire.ready() > 0 {
             let mut slices = [IoSlice::new(&[]); SLICES_PER_WRITE];
             let stream = Pin::new(&mut self.stream);
             let written = match self.wire.sendable(&mut slices)? {
@@ -84,6 +85,10 @@ impl Socket {
         if self.unflushed {
             ready!(Pin::new(&mut self.stream).poll_flush(cx)).map_err(lost)?;
             self.unflushed = false;
+        }
+        if self.wire.has_pieces() {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
         }
         Poll::Ready(Ok(()))
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::dialect::{CallIds, Extras, OutgoingCall};
 use crate::fields::{Fields, PutFields, read_delimited, read_varint};
-use crate::table::Repeat;
+use crate::table::{Repeat, Streams};
 use crate::{Error, ErrorKind, Result};
 
 /// The code of a method that is named in the options.
@@ -24,6 +24,14 @@ pub(super) struct Head<'a> {
     pub name: &'a str,
     pub ids: Option<CallIds>,
     pub extras: Option<Extras>,
+    /// See [`stream_flags`].
+    pub streams: u64,
+}
+
+/// 1 if a call has an argument stream, and 2 more if its caller expects a result stream.
+#[inline]
+pub(super) fn stream_flags(streams: Streams) -> u64 {
+    u64::from(streams.parameter.is_some()) | u64::from(streams.result) << 1
 }
 
 #[inline]
@@ -50,6 +58,9 @@ pub(super) fn write_head(head: &mut Vec<u8>, code: u64, call: &OutgoingCall<'_>)
             options.put_number_field(6, milliseconds(age));
         }
         options.put_bytes_field(7, call.ids.client);
+    }
+    if call.method.streams.any() {
+        options.put_number_field(8, stream_flags(call.method.streams));
     }
     check_options(options.len(), call.extras.map_or(0, |extras| extras.metadata.len()))?;
     head.put_varint(code);
@@ -88,6 +99,7 @@ fn read_options<'a>(head: &mut Head<'a>, options: &'a [u8]) -> Result<()> {
             5 => retry = u32::try_from(field.number()?).unwrap_or(u32::MAX),
             6 => age = Some(Duration::from_millis(field.number()?)),
             7 => client = Some(field.bytes()?.try_into().map_err(|_| Error::dialect("a client id is not 16 bytes"))?),
+            8 => head.streams = field.number()?,
             _ => {}
         }
     }

@@ -6,22 +6,24 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
+use super::channel::{Channel, Features, read_stream_frame};
 use super::frame::{self, Frame};
 use super::handshake::{Hello, Welcome};
 use super::{call, failure, read_servers_preamble};
 use crate::dialect::{ClientCodec, ClientEvent, Opening, OutgoingCall, Session};
 use crate::payload::Payload;
+use crate::stream::StreamFrame;
 use crate::table::{Method, MethodId, Table};
 use crate::user::User;
 use crate::wire::{Output, Wire};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Client {
     table: Arc<Table>,
     limit: usize,
     checks_version: bool,
     phase: Phase,
-    server_limit: usize,
+    channel: Channel,
     codes_by_name: HashMap<String, u64>,
     codes_by_id: FxHashMap<MethodId, u64>,
     /// Reused for each call.
@@ -45,6 +47,7 @@ impl Client {
             frame_limit: opening.limits.frame,
             user: user.cloned(),
             any_version: !opening.check_version,
+            features: Features { streams: true, pieces: true },
         };
         frame::write(output, 0, frame::HELLO, 0, &hello.encode(), &Payload::default())?;
         Ok(Self {
@@ -53,7 +56,7 @@ impl Client {
             checks_version: opening.check_version,
             // Authentication has read the server's preamble.
             phase: if opening.login.is_some() { Phase::Welcome } else { Phase::Preamble },
-            server_limit: 0,
+            channel: Channel::default(),
             codes_by_name: HashMap::new(),
             codes_by_id: FxHashMap::default(),
             head: Vec::new(),
@@ -65,9 +68,13 @@ impl Client {
             return ClientEvent::Refused(Error::mismatch(&self.table.name, self.table.version, welcome.version));
         }
         self.phase = Phase::Open;
-        self.server_limit = welcome.frame_limit;
+        (self.channel.peer_limit, self.channel.features) = (welcome.frame_limit, welcome.features);
         self.codes_by_name = welcome.methods.into_iter().map(str::to_owned).zip(1..).collect();
-        ClientEvent::Ready(Session { window: welcome.window, server_id: welcome.server_id })
+        ClientEvent::Ready(Session {
+            window: welcome.window,
+            server_id: welcome.server_id,
+            batch_limit: self.channel.batch_limit(),
+        })
     }
 
     fn failure(&self, payload: Result<Bytes>) -> Result<Error> {
@@ -89,7 +96,7 @@ impl ClientCodec for Client {
             }
             self.phase = Phase::Welcome;
         }
-        let Some(Frame { kind, id, payload }) = frame::read(&mut wire.input, self.limit)? else { return Ok(None) };
+        let Some(Frame { kind, id, payload }) = self.channel.read(wire, self.limit)? else { return Ok(None) };
         let unreadable = |error: Error| error.with_may_have_run(true);
         Ok(Some(match (self.phase, kind) {
             (Phase::Open, frame::REPLY) => {
@@ -99,6 +106,9 @@ impl ClientCodec for Client {
             (Phase::Open, frame::ERROR) => {
                 ClientEvent::Reply { id, outcome: Err(self.failure(payload).unwrap_or_else(unreadable)) }
             }
+            (Phase::Open, _) if self.channel.is_stream_frame(kind) => {
+                ClientEvent::Stream(id, read_stream_frame(kind, payload)?)
+            }
             (Phase::Open, frame::GOING_AWAY) => ClientEvent::GoingAway { last: id },
             (Phase::Welcome, frame::WELCOME) => self.welcomed(Welcome::decode(&payload?)?),
             (_, frame::PONG | frame::FIRST_OPTIONAL..) => ClientEvent::Handled,
@@ -107,10 +117,17 @@ impl ClientCodec for Client {
     }
 
     fn write_call(&mut self, output: &mut Output, id: u64, call: OutgoingCall<'_>) -> Result<()> {
+        if call.method.streams.any() && !self.channel.features.streams {
+            let (protocol, method) = (&call.table.name, &call.method.name);
+            let message =
+                format_args!("{protocol}.{method} has a stream, and the server's release of hrpc has no streams");
+            return Err(Error::of(ErrorKind::UnknownMethod, message));
+        }
         let code = self.code(call.method);
         self.head.clear();
         call::write_head(&mut self.head, code, &call)?;
-        frame::write(output, self.server_limit, frame::CALL, id, &self.head, call.arguments)
+        self.channel
+            .write(output, frame::CALL, id, &self.head, call.arguments)
             .map_err(|error| error.context("the server would refuse the call"))
     }
 
@@ -124,7 +141,12 @@ impl ClientCodec for Client {
     }
 
     fn write_cancel(&mut self, output: &mut Output, id: u64) {
+        output.drop_pieces_of(id);
         frame::write_signal(output, frame::CANCEL, id);
+    }
+
+    fn write_stream(&mut self, output: &mut Output, id: u64, frame: StreamFrame) {
+        self.channel.write_stream(output, id, frame);
     }
 
     fn explain_eof(&self) -> Option<&'static str> {

@@ -21,9 +21,16 @@ pub(super) const PING: u8 = 7;
 pub(super) const PONG: u8 = 8;
 pub(super) const GOING_AWAY: u8 = 9;
 pub(super) const SASL: u8 = 10;
+pub(super) const ITEMS: u8 = 11;
+pub(super) const END: u8 = 12;
+pub(super) const CREDIT: u8 = 13;
+pub(super) const STOP: u8 = 14;
+pub(super) const PIECE: u8 = 15;
+pub(super) const ANNOUNCE: u8 = 16;
 /// A kind from this one up may be passed over by a peer that does not know it.
 pub(super) const FIRST_OPTIONAL: u8 = 0x80;
 
+const LONGEST_PIECE: usize = (256 << 10) + COUNTED_HEADER;
 /// The kind and the id, which the length counts.
 const COUNTED_HEADER: usize = 9;
 const HEADER: usize = 4 + COUNTED_HEADER;
@@ -79,6 +86,15 @@ pub(super) fn write_signal(output: &mut Output, kind: u8, id: u64) {
     write_header(output, COUNTED_HEADER, kind, id);
 }
 
+pub(super) fn write_piece_header(output: &mut Output, id: u64, length: usize) {
+    write_header(output, COUNTED_HEADER + length, PIECE, id);
+}
+
+/// How long a payload may be, under the frame limit `limit`.
+pub(super) fn longest_payload(limit: usize) -> usize {
+    limit.min(u32::MAX as usize).saturating_sub(COUNTED_HEADER)
+}
+
 pub(super) fn unexpected(kind: u8) -> Error {
     Error::dialect(format_args!("a frame of kind {kind} is unknown or out of turn"))
 }
@@ -93,5 +109,9 @@ fn write_header(output: &mut Output, length: usize, kind: u8, id: u64) {
 
 /// However low a limit is set, there is room to shake hands and to say that it was exceeded.
 fn limit_for(kind: u8, limit: usize) -> usize {
-    if matches!(kind, CALL | REPLY) { limit } else { limit.max(Limits::HANDSHAKE_FRAME) }
+    match kind {
+        CALL | REPLY | ITEMS => limit,
+        PIECE => LONGEST_PIECE,
+        _ => limit.max(Limits::HANDSHAKE_FRAME),
+    }
 }

@@ -1,5 +1,6 @@
 //! The payloads of Hello and Welcome.
 
+use super::channel::Features;
 use crate::dialect::Window;
 use crate::fields::{Field, Fields, PutFields};
 use crate::user::User;
@@ -14,6 +15,7 @@ pub(super) struct Hello<'a> {
     pub user: Option<User>,
     /// Take the newest version if this one is not served.
     pub any_version: bool,
+    pub features: Features,
 }
 
 pub(super) struct Welcome<'a> {
@@ -23,6 +25,7 @@ pub(super) struct Welcome<'a> {
     pub server_id: u64,
     /// The first has code 1.
     pub methods: Vec<&'a str>,
+    pub features: Features,
 }
 
 /// More than any protocol has, and few enough that a server cannot exhaust a client with them.
@@ -44,6 +47,7 @@ impl<'a> Hello<'a> {
         if self.any_version {
             payload.put_number_field(7, 1);
         }
+        put_features(&mut payload, self.features);
         payload
     }
 
@@ -59,6 +63,8 @@ impl<'a> Hello<'a> {
                 5 => hello.user = Some(User::new(field.text()?)),
                 6 => real_name = Some(field.text()?),
                 7 => hello.any_version = field.number()? != 0,
+                8 => hello.features.streams = field.number()? != 0,
+                9 => hello.features.pieces = field.number()? != 0,
                 _ => {}
             }
         }
@@ -80,12 +86,19 @@ impl<'a> Welcome<'a> {
         for name in &self.methods {
             payload.put_bytes_field(6, name);
         }
+        put_features(&mut payload, self.features);
         payload
     }
 
     pub(super) fn decode(payload: &'a [u8]) -> Result<Self> {
-        let mut welcome =
-            Self { version: 0, frame_limit: 0, window: Window::UNLIMITED, server_id: 0, methods: Vec::new() };
+        let mut welcome = Self {
+            version: 0,
+            frame_limit: 0,
+            window: Window::UNLIMITED,
+            server_id: 0,
+            methods: Vec::new(),
+            features: Features::default(),
+        };
         let mut fields = Fields(payload);
         while let Some((number, field)) = fields.next_field()? {
             match number {
@@ -98,10 +111,21 @@ impl<'a> Welcome<'a> {
                     return Err(Error::dialect(format_args!("a method table is over the limit of {MOST_METHODS}")));
                 }
                 6 => welcome.methods.push(field.text()?),
+                8 => welcome.features.streams = field.number()? != 0,
+                9 => welcome.features.pieces = field.number()? != 0,
                 _ => {}
             }
         }
         Ok(welcome)
+    }
+}
+
+/// Hello and Welcome give a feature the same number.
+fn put_features(payload: &mut Vec<u8>, Features { streams, pieces }: Features) {
+    for (number, is_on) in [(8, streams), (9, pieces)] {
+        if is_on {
+            payload.put_number_field(number, 1);
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Native, our own dialect. `docs/native.md` specifies it.
 
 mod call;
+mod channel;
 mod client;
 mod failure;
 mod frame;

@@ -1,15 +1,17 @@
 //! The server's side of Native.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use smallvec::smallvec;
 
 use super::call::{self, Head};
+use super::channel::{Channel, read_stream_frame};
 use super::frame::{self, Frame};
 use super::handshake::{Hello, Welcome};
 use super::sasl::Sasl;
-use super::{PREAMBLE, engine_named, failure};
+use super::{PREAMBLE, engine_named};
 use crate::catalog::Route;
 use crate::dialect::{
     Accepting, CallHeader, Caller, IncomingCall, RawTarget, Response, ServerCodec, ServerEvent, Target,
@@ -17,16 +19,22 @@ use crate::dialect::{
 use crate::payload::Payload;
 use crate::security::mechanism::Progress;
 use crate::security::{ServerHandshake, Verified};
+use crate::stream::StreamFrame;
 use crate::wire::{Output, Wire};
 use crate::{Error, ErrorKind, Result};
 
 /// With this much waiting to be sent, a pong would prove nothing that those bytes will not.
 const PONG_BACKLOG: usize = 64 << 10;
 
+/// More than a window holds of calls that are long enough to be cut up.
+const MOST_ANNOUNCED: usize = 1 << 14;
+
 pub(super) struct Server {
     accepting: Accepting,
     phase: Phase,
-    client_limit: usize,
+    channel: Channel,
+    /// The calls that were accepted, and whose frames are yet to come in pieces.
+    announced: BTreeSet<u64>,
     last_call: u64,
     going_away: bool,
 }
@@ -52,7 +60,14 @@ struct Served {
 
 impl Server {
     pub(super) fn new(accepting: Accepting) -> Self {
-        Self { accepting, phase: Phase::Preamble, client_limit: 0, last_call: 0, going_away: false }
+        Self {
+            accepting,
+            phase: Phase::Preamble,
+            channel: Channel::default(),
+            announced: BTreeSet::new(),
+            last_call: 0,
+            going_away: false,
+        }
     }
 
     fn next_event(&mut self, wire: &mut Wire) -> Result<Option<ServerEvent>> {
@@ -70,18 +85,36 @@ impl Server {
             Phase::Refused(refusal) => return Err(refusal.clone()),
             Phase::Open(_) => self.accepting.limits.frame,
         };
-        let Some(Frame { kind, id, payload }) = frame::read(&mut wire.input, limit)? else { return Ok(None) };
+        let Some(Frame { kind, id, payload }) = self.channel.read(wire, limit)? else { return Ok(None) };
         Ok(Some(match (&self.phase, kind) {
-            (Phase::Open(_), frame::CALL) if self.going_away => ServerEvent::Handled,
-            (Phase::Open(_), frame::CALL) if id <= self.last_call => {
-                return Err(Error::dialect(format_args!("call id {id} does not come after {}", self.last_call)));
+            (Phase::Open(_), frame::ANNOUNCE) if self.channel.features.pieces => {
+                if self.announced.len() == MOST_ANNOUNCED {
+                    return Err(Error::dialect(format_args!("announced calls are over the limit of {MOST_ANNOUNCED}")));
+                }
+                if self.accept(id)? {
+                    self.announced.insert(id);
+                }
+                ServerEvent::Handled
             }
-            (Phase::Open(served), frame::CALL) => {
-                self.last_call = id;
+            (Phase::Open(_), frame::CALL) => {
+                let is_accepted = self.announced.remove(&id) || self.accept(id)?;
+                let (true, Phase::Open(served)) = (is_accepted, &self.phase) else {
+                    return Ok(Some(ServerEvent::Handled));
+                };
                 let call = payload.and_then(|payload| self.read_call(served, id, payload));
                 ServerEvent::Call(call.unwrap_or_else(|error| IncomingCall::new(id, Err(error), Bytes::new())))
             }
-            (Phase::Open(_), frame::CANCEL) => ServerEvent::Cancel(id),
+            (Phase::Open(_), frame::CANCEL) => {
+                self.channel.abandon(wire, id);
+                if !self.announced.remove(&id) {
+                    return Ok(Some(ServerEvent::Cancel(id)));
+                }
+                let cancelled = Error::of(ErrorKind::Timeout, "the call was cancelled before it had arrived");
+                ServerEvent::Call(IncomingCall::new(id, Err(cancelled), Bytes::new()))
+            }
+            (Phase::Open(_), _) if self.channel.is_stream_frame(kind) => {
+                ServerEvent::Stream(id, read_stream_frame(kind, payload)?)
+            }
             (Phase::Open(_), frame::PING) => {
                 self.write_heartbeat(&mut wire.output);
                 ServerEvent::Handled
@@ -96,6 +129,19 @@ impl Server {
             (_, frame::FIRST_OPTIONAL..) => ServerEvent::Handled,
             _ => return Err(frame::unexpected(kind)),
         }))
+    }
+
+    /// Says whether the call is taken.
+    #[inline]
+    fn accept(&mut self, id: u64) -> Result<bool> {
+        if self.going_away {
+            return Ok(false);
+        }
+        if id <= self.last_call {
+            return Err(Error::dialect(format_args!("call id {id} does not come after {}", self.last_call)));
+        }
+        self.last_call = id;
+        Ok(true)
     }
 
     fn read_preamble(&mut self, wire: &mut Wire) -> Result<Option<ServerEvent>> {
@@ -127,7 +173,7 @@ impl Server {
 
     fn welcome(&mut self, hello: Hello<'_>, output: &mut Output) -> Result<()> {
         let Accepting { catalog, limits, window, server_id, .. } = &self.accepting;
-        self.client_limit = hello.frame_limit;
+        self.channel.peer_limit = hello.frame_limit;
         let engine = engine_named(hello.engine)
             .ok_or_else(|| Error::of(ErrorKind::UnknownProtocol, format_args!("unknown engine {}", hello.engine)))?;
         let mut found = catalog.exact(engine, hello.protocol, hello.version);
@@ -142,8 +188,10 @@ impl Server {
             window: *window,
             server_id: *server_id,
             methods: table.iter().flat_map(|table| &table.methods).map(|method| &*method.name).collect(),
+            features: hello.features,
         };
-        frame::write(output, self.client_limit, frame::WELCOME, 0, &welcome.encode(), &Payload::default())?;
+        self.channel.features = hello.features;
+        frame::write(output, hello.frame_limit, frame::WELCOME, 0, &welcome.encode(), &Payload::default())?;
         let named =
             RawTarget { protocol: hello.protocol.into(), version: hello.version, method: String::new(), engine };
         self.phase = Phase::Open(Served { entry, named });
@@ -153,11 +201,31 @@ impl Server {
     fn read_call(&self, served: &Served, id: u64, mut payload: Bytes) -> Result<IncomingCall> {
         let mut rest = &payload[..];
         let head = call::read_head(&mut rest)?;
-        let target = self.target(served, &head);
+        let target = self.target(served, &head).and_then(|target| self.check_streams(target, head.streams));
         let Head { timeout, ids, extras, .. } = head;
         payload.advance(payload.len() - rest.len());
         let header = CallHeader { id, ids };
         Ok(IncomingCall { header, target, arguments: payload.into(), timeout, extras: extras.map(Arc::new) })
+    }
+
+    /// Refuses a call whose caller declares other streams than its method has.
+    #[inline]
+    fn check_streams(&self, target: Target, sent: u64) -> Result<Target> {
+        let own = match &target {
+            Target::Methods(routes) => call::stream_flags(self.accepting.catalog.method(routes[0]).streams),
+            Target::Raw(_) => 0,
+        };
+        if own == sent && (own == 0 || self.channel.features.streams) {
+            return Ok(target);
+        }
+        let has =
+            |flags| ["no stream", "an argument stream", "a result stream", "streams both ways"][flags as usize & 3];
+        let sent = if self.channel.features.streams { sent } else { 0 };
+        Err(Error::invalid_data(format_args!(
+            "the method has {} on the server, and {} for its caller",
+            has(own),
+            has(sent)
+        )))
     }
 
     fn target(&self, served: &Served, head: &Head<'_>) -> Result<Target> {
@@ -175,21 +243,11 @@ impl Server {
             _ => Ok(Target::Raw(Box::new(RawTarget { method: head.name.to_owned(), ..served.named.clone() }))),
         }
     }
-
-    fn write_failure(&self, output: &mut Output, id: u64, error: &Error) {
-        let payload = Bytes::from(failure::encode(error)).into();
-        if let Err(too_large) = frame::write(output, self.client_limit, frame::ERROR, id, &[], &payload) {
-            // This one is short, and so always fits.
-            let too_large =
-                too_large.context("the client would refuse the error").with_may_have_run(error.may_have_run());
-            self.write_failure(output, id, &too_large);
-        }
-    }
 }
 
 impl ServerCodec for Server {
     fn read(&mut self, wire: &mut Wire) -> Result<Option<ServerEvent>> {
-        self.next_event(wire).inspect_err(|error| self.write_failure(&mut wire.output, 0, error))
+        self.next_event(wire).inspect_err(|error| self.channel.write_failure(&mut wire.output, frame::ERROR, 0, error))
     }
 
     fn refuse(&mut self, refusal: Error) {
@@ -201,12 +259,25 @@ impl ServerCodec for Server {
     }
 
     fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()> {
-        frame::write(output, self.client_limit, frame::REPLY, header.id, &[], &response.payload)
+        self.channel
+            .write(output, frame::REPLY, header.id, &[], &response.payload)
             .map_err(|error| error.context("the client would refuse the reply"))
     }
 
     fn write_error(&mut self, output: &mut Output, header: &CallHeader, error: &Error) {
-        self.write_failure(output, header.id, error);
+        self.channel.write_failure(output, frame::ERROR, header.id, error);
+    }
+
+    fn batch_limit(&self) -> Option<usize> {
+        self.channel.batch_limit()
+    }
+
+    fn write_stream(&mut self, output: &mut Output, id: u64, frame: StreamFrame) {
+        self.channel.write_stream(output, id, frame);
+    }
+
+    fn awaits_calls(&self) -> bool {
+        !self.announced.is_empty()
     }
 
     fn write_going_away(&mut self, output: &mut Output) {

@@ -8,6 +8,7 @@ use syn::{Expr, Path};
 use super::desugar::argument;
 use super::{Glue, local};
 use crate::protocol::ast::Method;
+use crate::protocol::attr::Engine;
 use crate::protocol::borrow::Borrow;
 
 impl Glue<'_> {
@@ -42,6 +43,7 @@ impl Glue<'_> {
                 (_, Some(_)) => quote!(AtMostOnce),
                 _ => quote!(Never),
             };
+            let streams = self.streams(method);
             let (cancel, blocking) = (options.cancel.is_some(), method.is_blocking());
             quote! {
                 #private::Declaration {
@@ -51,6 +53,7 @@ impl Glue<'_> {
                     repeat: #private::Repeat::#repeat,
                     cancel: #cancel,
                     blocking: #blocking,
+                    streams: #streams,
                 }
             }
         });
@@ -65,6 +68,34 @@ impl Glue<'_> {
                 #private::describe::<Self, #engine>(#name, #version, &[#(#methods),*], &[#(#parents::describe),*])
             }
         }
+    }
+
+    /// Only its type tells a stream from a value, so the compiler must find them, and check their rules.
+    fn streams(&self, method: &Method) -> TokenStream {
+        let private = &self.private;
+        if !self.has_serde_engine() {
+            return quote!(#private::Streams::NONE);
+        }
+        let (values, returned) =
+            (method.parameters.iter().map(|parameter| self.value(parameter)), self.returned(method));
+        let is_at_most_once = method.options.at_most_once.is_some();
+        let (values, span) = (Vec::from_iter(values), method.item.sig.ident.span());
+        let arguments = quote!(&[#(#values::IS_STREAM),*], #returned::IS_STREAM, #is_at_most_once);
+        let streams = quote_spanned!(span=> #private::Streams::of(#arguments));
+        if !is_at_most_once && values.len() < 2 {
+            return streams;
+        }
+        // `cargo check` evaluates a constant item, which cannot name the trait's parameters.
+        match method.parameters.iter().any(|parameter| self.is_generic(&parameter.ty))
+            || self.is_generic(&method.returned)
+        {
+            true => quote!(const { #streams }),
+            false => quote!({ const __STREAMS: #private::Streams = #streams; __STREAMS }),
+        }
+    }
+
+    fn has_serde_engine(&self) -> bool {
+        !matches!(self.protocol.options.engine, Some(Engine::Protobuf | Engine::Writable))
     }
 
     fn dispatch(&self) -> TokenStream {

@@ -18,6 +18,7 @@ use tokio::time::Instant;
 use super::connection::{Connection, Request};
 use super::lane::Dialer;
 use super::stub::Reply;
+use crate::stream::observe;
 use crate::transport::{Address, Failover};
 
 pub(super) enum Picker {
@@ -113,7 +114,16 @@ impl Pick {
         match std::mem::replace(&mut self.origin, Origin::Nobody) {
             // The wait for a handshake, which some dialects do without, says nothing of the server.
             _ if request.method.is_none() => {}
-            origin => origin.report(&self.connection.address, None),
+            origin => {
+                // A stream is load on its replica for as long as it is open.
+                if let (Origin::Replica(call), Reply::Encoded(response)) = (&origin, &reply)
+                    && let Some(slot) = response.payload.stream()
+                {
+                    let load = call.another();
+                    slot.wrap(|items| observe(items, move |_| _ = &load));
+                }
+                origin.report(&self.connection.address, None);
+            }
         }
         reply
     }

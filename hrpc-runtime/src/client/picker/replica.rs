@@ -116,6 +116,10 @@ impl InFlight {
         Self { replica: replica.clone(), started: now }
     }
 
+    pub(super) fn another(&self) -> Self {
+        Self::start(&self.replica, self.started)
+    }
+
     #[inline]
     pub(super) fn report(self, failure: Option<&Error>) {
         let replica = &self.replica;

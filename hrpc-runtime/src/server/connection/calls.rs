@@ -8,6 +8,7 @@ use hrpc_core::dialect::CallHeader;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
+use super::streams::StreamingCall;
 use crate::server::handler::Handled;
 use crate::server::scheduler::Account;
 use crate::server::telemetry::Trace;
@@ -18,6 +19,8 @@ pub(super) struct Calls {
     /// By id and serial number, since Java's ids may repeat. Dropping a sender stops its `cancel` method.
     stops: BTreeMap<(u64, u64), Option<oneshot::Sender<()>>>,
     cancellable: usize,
+    /// Those that write result streams.
+    writers: JoinSet<()>,
 }
 
 /// What the connection keeps of a call, to answer it.
@@ -25,6 +28,7 @@ pub(super) struct Call {
     pub header: CallHeader,
     pub serial: u64,
     pub trace: Option<Arc<Trace>>,
+    pub streams: Option<Arc<StreamingCall>>,
 }
 
 impl Calls {
@@ -56,8 +60,13 @@ impl Calls {
         });
     }
 
+    pub(super) fn spawn_writer(&mut self, writer: impl Future<Output = ()> + Send + 'static) {
+        self.writers.spawn(writer);
+    }
+
     /// The next call that has ended, or `None` after arranging to be woken for one.
     pub(super) fn poll_finished(&mut self, cx: &mut Context<'_>) -> Option<(Call, Handled)> {
+        while self.writers.try_join_next().is_some() {}
         loop {
             let Poll::Ready(joined) = self.tasks.poll_join_next(cx) else { return None };
             // Panics are caught inside, so a task fails only when the runtime shuts down.
@@ -88,8 +97,9 @@ impl Calls {
 
     /// Lets the calls of a closed connection run to their end.
     pub(super) async fn drain(self) {
-        let mut tasks = self.tasks;
+        let (mut tasks, mut writers) = (self.tasks, self.writers);
         drop(self.stops);
         while tasks.join_next().await.is_some() {}
+        while writers.join_next().await.is_some() {}
     }
 }

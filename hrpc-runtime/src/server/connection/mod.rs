@@ -9,6 +9,7 @@ mod handshake;
 mod reader;
 mod responder;
 mod stall;
+mod streams;
 mod timers;
 mod watchdog;
 
@@ -29,6 +30,7 @@ use super::handler::{Dispatcher, Handled, Request, RequestHeader};
 use super::scheduler::{Account, Hold, SMALL, Ticket, Want};
 use super::telemetry::{Bound, Event, Refusal, Registration, Subject};
 use crate::alarm::after;
+use crate::stream::Streams;
 use crate::transport::Socket;
 use admission::Admission;
 use calls::{Call, Calls};
@@ -52,6 +54,8 @@ struct Connection {
     registration: Registration,
     reader: Reader,
     calls: Calls,
+    /// Made at the first call that has a stream.
+    streams: Option<Streams>,
     responder: Responder,
     timers: Timers,
     phase: Phase,
@@ -111,6 +115,7 @@ impl Connection {
             registration,
             reader: Reader::default(),
             calls: Calls::default(),
+            streams: None,
             responder: Responder::new(accepted),
             timers: Timers::new(&server.settings, accepted),
             phase: Phase::Serving,
@@ -151,7 +156,9 @@ impl Connection {
         if !turn.has_more && !matches!(self.phase, Phase::ReadClosed { .. }) {
             self.reader.note_idle(&self.account, &self.socket.wire);
         }
+        self.write_stream_frames(cx.waker());
         let sent = self.responder.send(cx, &self.account, &mut self.socket, self.now);
+        self.streams.iter().for_each(|streams| streams.note_unsent(self.socket.wire.backlog()));
         self.registration.note_traffic(self.socket.received, self.socket.sent);
         if (sent? && turn.is_held) || turn.has_more {
             cx.waker().wake_by_ref();
@@ -197,14 +204,18 @@ impl Connection {
             let mut inline = None;
             match event {
                 ServerEvent::Call(call) => inline = self.take(call, refusal, turn.may_inline),
-                ServerEvent::Cancel(id) => self.calls.cancel(&self.account, id),
+                ServerEvent::Cancel(id) => {
+                    self.calls.cancel(&self.account, id);
+                    self.cancel_streams(id);
+                }
+                ServerEvent::Stream(id, frame) => self.receive_stream_frame(id, frame)?,
                 ServerEvent::Opened(caller) => self.authorize(caller),
                 ServerEvent::Blocking(work) => self.authenticate(work),
                 ServerEvent::Handled => {}
             }
             // Only now, or the room of a large frame would go to others before its call is charged for it.
             self.reader.note_decoded(&self.account, &self.socket.wire);
-            self.timers.note_frame(self.now);
+            self.timers.note_frame(self.now, self.socket.wire.is_joining() || self.codec.awaits_calls());
             if inline.is_some() {
                 return Ok(inline);
             }
@@ -228,10 +239,12 @@ impl Connection {
 
     /// Gives the bound that `hold` is about if the connection is to read on regardless, and refuse the next call.
     ///
-    /// A client that keeps to its window is promised that its cancels are read, and they may be what frees the bound.
+    /// A client that keeps to its window is promised that its cancels and credits are read, and they may be what frees the bound.
     fn pass(&self, hold: Hold, turn: &mut Turn) -> Option<Bound> {
         turn.is_held = true;
-        let is_owed_reads = self.is_in_window() && self.calls.has_cancellable() && self.timers.is_held_long(self.now);
+        let is_owed_reads = self.is_in_window()
+            && (self.calls.has_cancellable() || self.open_streams() > 0)
+            && self.timers.is_held_long(self.now);
         match hold {
             Hold::Refused => Some(Bound::Input),
             Hold::For(bound) => (is_owed_reads && bound != Bound::Output).then_some(bound),
@@ -279,7 +292,7 @@ impl Connection {
             let subject = target.as_ref().map_or(Subject::Unknown, |target| Subject::of(target, None));
             self.server.telemetry.trace(subject, context.clone(), payload.len())
         });
-        let call = Call { header, serial, trace: trace.clone() };
+        let mut call = Call { header, serial, trace: trace.clone(), streams: None };
         let target = match self.refusal(refusal).map_or(target, Err) {
             Ok(target) => target,
             Err(error) => {
@@ -291,12 +304,13 @@ impl Connection {
 
         let Acceptor { handler, scheduler, has_other_workers, .. } = &*self.server;
         let (stop, stopped) = handler.any_method(&target, |method| method.cancel).then(oneshot::channel).unzip();
+        let has_streams = handler.any_method(&target, |method| method.streams.any());
         let is_small_async = bytes <= Socket::LARGEST_READ && !handler.any_method(&target, |method| method.blocking);
         let header = RequestHeader { target, ids: header.ids, received: self.now, bytes, trace };
         let is_inline =
             may_inline && (!has_other_workers || is_small_async && handler.stats(header.route()).is_quick());
         let mut request = Request { header, context, payload, stop: stopped };
-        if is_inline && is_small_async && scheduler.is_relaxed() {
+        if is_inline && is_small_async && !has_streams && scheduler.is_relaxed() {
             return Some(NewCall { call, stop, request, ticket: self.account.unscheduled(serial) });
         }
         // It may have to wait, and a small slice would keep the whole of a read alive, uncharged.
@@ -304,6 +318,9 @@ impl Connection {
             request.payload = request.payload.detached();
         }
         let ticket = self.dispatcher.submit(&self.account, serial, &request);
+        if has_streams {
+            call.streams = Some(self.begin_streams(&call, &mut request));
+        }
         if is_inline {
             return Some(NewCall { call, stop, request, ticket });
         }
@@ -314,7 +331,9 @@ impl Connection {
     /// The error for a call that is not taken, if it is not.
     #[inline]
     fn refusal(&mut self, given: Option<Refusal>) -> Option<Error> {
-        let mut refusal = if self.phase == Phase::Serving { given } else { Some(Refusal::Closing) };
+        // A dialect with a window says which calls were accepted, and gives no others.
+        let mut refusal =
+            if self.phase == Phase::Serving || self.admission.is_windowed { given } else { Some(Refusal::Closing) };
         if let Err(no_permit) = self.admission.permit {
             self.go_away();
             refusal = Some(no_permit);
@@ -327,6 +346,9 @@ impl Connection {
         let outcome = self.responder.write(&mut *self.codec, &mut self.socket.wire, &call.header, outcome, charged);
         if let Some(trace) = call.trace {
             trace.end(&outcome);
+        }
+        if let Some(streams) = call.streams {
+            self.continue_streams(call.header.id, streams, &outcome);
         }
     }
 
@@ -341,13 +363,18 @@ impl Connection {
         self.phase = Phase::ReadClosed { until };
         self.reader.reset(&self.account);
         self.socket.wire.input = Default::default();
+        self.socket.wire.drop_joined();
+        self.close_streams();
         self.calls.abandon(&self.account);
     }
 
     /// Frees all that the connection holds, and closes its socket: `politely`, if anything can still be sent. The
     /// future ends when that is done and the last handler has ended.
     fn close(self, politely: bool, socket_permit: OwnedSemaphorePermit) -> impl Future<Output = ()> {
-        let Self { server, socket, admission, dispatcher, account, registration, calls, responder, now, .. } = self;
+        let Self {
+            server, socket, admission, dispatcher, account, registration, calls, streams, responder, now, ..
+        } = self;
+        drop(streams);
         account.close(calls.serials());
         registration.note_closed();
         let (delivery, limit) = (responder.delivery(&socket.wire, now), server.settings.stall_timeout);
@@ -375,6 +402,7 @@ impl Connection {
     }
 
     fn is_idle(&self) -> bool {
-        self.calls.len() == 0 && !self.socket.is_sending()
+        let awaits_calls = self.codec.awaits_calls() && !matches!(self.phase, Phase::ReadClosed { .. });
+        self.calls.len() == 0 && !self.socket.is_sending() && !awaits_calls && self.open_streams() == 0
     }
 }

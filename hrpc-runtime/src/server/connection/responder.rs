@@ -53,9 +53,9 @@ impl Responder {
             Ok(response)
         });
         if let Err(error) = &outcome {
-            let before = wire.output.len();
+            let before = wire.unsent();
             codec.write_error(&mut wire.output, header, error);
-            self.unread_errors += wire.output.len() - before;
+            self.unread_errors += wire.unsent() - before;
         }
         outcome
     }
@@ -105,7 +105,8 @@ impl Responder {
     fn report(&mut self, account: &Account, wire: &Wire) {
         let unsent = wire.unsent() + self.slack;
         if unsent != self.reported && unsent.max(self.reported) > SMALL {
-            let is_over = account.change_unsent(std::mem::replace(&mut self.reported, unsent), unsent);
+            let is_over =
+                account.change_unsent(std::mem::replace(&mut self.reported, unsent), unsent, wire.leaving_in_pieces());
             self.unread_errors *= usize::from(is_over);
         }
     }

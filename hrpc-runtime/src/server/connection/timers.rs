@@ -53,9 +53,11 @@ impl Timers {
     }
 
     #[inline]
-    pub(super) fn note_frame(&mut self, now: Instant) {
+    pub(super) fn note_frame(&mut self, now: Instant, is_another_unfinished: bool) {
         self.last_active = now;
-        self.input.iter_mut().for_each(StallTimer::stop);
+        if !is_another_unfinished {
+            self.input.iter_mut().for_each(StallTimer::stop);
+        }
     }
 
     /// Whether the connection has gone unread for so long that its peer may have cancelled calls, or left.
@@ -160,7 +162,8 @@ impl Connection {
     }
 
     fn is_in_frame(&self) -> bool {
-        self.socket.wire.is_in_message() && !matches!(self.phase, Phase::ReadClosed { .. })
+        (self.socket.wire.is_in_message() || self.codec.awaits_calls())
+            && !matches!(self.phase, Phase::ReadClosed { .. })
     }
 }
 

@@ -5,6 +5,7 @@ mod decode;
 mod hooks;
 mod listing;
 mod method_stats;
+mod result_stream;
 mod retry_cache;
 mod service;
 
@@ -267,6 +268,9 @@ impl Dispatcher {
             }
             Job::Blocking(method) => Box::pin(self.invoke_on_thread(header, method, ticket)).await,
         };
+        if let Some(stream) = result.as_ref().ok().and_then(Payload::stream) {
+            stream.wrap(|items| result_stream::in_context(items, self.handler.telemetry.clone()));
+        }
         let extras =
             self.carries_state_id.then(Context::current).flatten().and_then(|context| context.take_reply_extras());
         result.map(|payload| Response { extras, payload })

@@ -30,6 +30,12 @@ pub(in crate::server) struct Ticket {
     reply: usize,
 }
 
+/// Keeps a call's slot while its streams are open.
+pub(in crate::server) struct Lease {
+    scheduler: Arc<Scheduler>,
+    key: CallKey,
+}
+
 impl Account {
     pub(in crate::server) fn open(scheduler: Arc<Scheduler>, id: ConnectionId) -> Arc<Self> {
         scheduler.with(|state| state.open(id));
@@ -61,6 +67,13 @@ impl Account {
         Ticket { account: self.clone(), serial, is_known, has_thread, expansion, reply: 0 }
     }
 
+    /// For a call that was just submitted.
+    pub(in crate::server) fn lease(&self, serial: u64) -> Lease {
+        let key = CallKey { connection: self.id, serial };
+        self.scheduler.with(|state| state.change(key, |call| call.is_leased = true));
+        Lease { scheduler: self.scheduler.clone(), key }
+    }
+
     /// If that call has not started, it never will.
     pub(in crate::server) fn withdraw(&self, serial: u64) {
         self.scheduler.with(|state| state.withdraw(CallKey { connection: self.id, serial }));
@@ -84,8 +97,9 @@ impl Account {
     }
 
     /// Replaces `from` bytes of unsent replies by `to`, and says whether the connection is over its share.
-    pub(in crate::server) fn change_unsent(&self, from: usize, to: usize) -> bool {
+    pub(in crate::server) fn change_unsent(&self, from: usize, to: usize, in_pieces: usize) -> bool {
         self.scheduler.with(|state| {
+            state.account(self.id).in_pieces = in_pieces;
             state.change_unsent(self.id, from, to);
             state.is_over_output(self.id)
         })
@@ -166,7 +180,24 @@ impl Drop for Ticket {
     #[inline]
     fn drop(&mut self) {
         if self.is_known() {
-            self.scheduler().with(|state| state.finish(self.key(), self.reply));
+            self.scheduler().with(|state| state.end_method(self.key(), self.reply));
         }
+    }
+}
+
+impl Lease {
+    /// Charges the input for `bytes` that the call's argument stream holds, or may be sent.
+    pub(in crate::server) fn charge(&self, bytes: usize) {
+        self.scheduler.with(|state| state.charge_input(self.key, state.calls[&self.key].need.input + bytes));
+    }
+
+    pub(in crate::server) fn has_room(&self, bytes: usize) -> bool {
+        self.scheduler.with(|state| state.has_room_for_window(self.key, bytes))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.scheduler.with(|state| state.end_lease(self.key));
     }
 }

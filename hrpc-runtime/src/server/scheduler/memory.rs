@@ -85,6 +85,13 @@ impl State {
         is_spare
     }
 
+    /// Whether a stream may have a window of `bytes`. Windows are a luxury, and leave most of the input to calls.
+    pub(super) fn has_room_for_window(&self, key: CallKey, bytes: usize) -> bool {
+        let more = bytes.saturating_sub(self.calls[&key].input);
+        let own = self.accounts[&key.connection].input.total;
+        self.input.total() + more <= self.input.size / 2 && own + more <= self.input.size / 4
+    }
+
     /// Sets the charge for what has arrived, whether or not there is room.
     pub(super) fn settle_arriving(&mut self, connection: ConnectionId, bytes: usize) {
         self.charge_arriving(connection, bytes);
@@ -102,7 +109,7 @@ impl State {
         let mut charge = account.output.total;
         account.unsent = account.unsent - from + to;
         self.output.resize(&mut account.output, &mut charge, account.unsent.saturating_sub(SMALL));
-        if to < from {
+        if to <= from {
             self.resume_parked(connection);
         }
     }
@@ -128,7 +135,8 @@ impl State {
 
     /// Whether a connection has its share of unsent replies, and so must not have more made.
     pub(super) fn is_over_output(&self, connection: ConnectionId) -> bool {
-        self.accounts[&connection].output.total > self.output.free()
+        let account = &self.accounts[&connection];
+        account.output.total.saturating_sub(account.in_pieces) > self.output.free()
     }
 
     pub(super) fn lacking_memory(&self, connection: ConnectionId, memory: Memory) -> Option<Bound> {

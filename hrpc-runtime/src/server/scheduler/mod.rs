@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
-pub(super) use account::{Account, Ticket};
+pub(super) use account::{Account, Lease, Ticket};
 pub(super) use bounds::{SMALL, TINY};
 pub(super) use memory::{Hold, Memory, Want};
 
@@ -171,7 +171,7 @@ impl Scheduler {
             let load = loads.entry(key.connection).or_default();
             load.queue_waits_for = load.queue_waits_for.or_else(|| state.waits_for(call, key.connection));
             if matches!(call.stage, Stage::Granted | Stage::Running) {
-                load.running.push((key.serial, call.subject.clone(), call.need.received));
+                load.running.push((key.serial, call.subject.clone(), call.need.received, call.is_leased));
             }
         }
         loads

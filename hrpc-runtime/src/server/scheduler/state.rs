@@ -61,6 +61,9 @@ pub(super) struct Call {
     pub input: usize,
     pub expansion: usize,
     pub is_orphan: bool,
+    /// It has streams, and keeps its handler's slot past the end of its method.
+    pub is_leased: bool,
+    pub has_method_ended: bool,
     /// It has been parked, and has not had another look at memory yet.
     pub is_resumed: bool,
     pub waker: Option<Waker>,
@@ -90,6 +93,8 @@ pub(super) struct Account {
     pub reading: Reading,
     /// The bytes of replies that are made and not sent.
     pub unsent: usize,
+    /// The size of the reply among them that is leaving in pieces, which others can pass.
+    pub in_pieces: usize,
 }
 
 /// What one user holds, for as long as it has calls.
@@ -203,6 +208,27 @@ impl State {
         if self.refuse(key, Refusal::Cancelled) {
             self.resume_parked(key.connection);
             self.dispatch();
+        }
+    }
+
+    /// The method of a call has ended, with a `reply` of that many bytes.
+    pub(super) fn end_method(&mut self, key: CallKey, reply: usize) {
+        if !self.calls[&key].is_leased {
+            return self.finish(key, reply);
+        }
+        if !self.accounts[&key.connection].is_closed {
+            self.change_unsent(key.connection, 0, reply);
+        }
+        self.refuse(key, Refusal::Cancelled);
+        self.change(key, |call| call.has_method_ended = true);
+        self.set_thread(key, false);
+    }
+
+    /// The streams of a call have ended.
+    pub(super) fn end_lease(&mut self, key: CallKey) {
+        self.change(key, |call| call.is_leased = false);
+        if self.calls[&key].has_method_ended {
+            self.finish(key, 0);
         }
     }
 
@@ -327,6 +353,8 @@ impl State {
             input: 0,
             expansion: 0,
             is_orphan: false,
+            is_leased: false,
+            has_method_ended: false,
             is_resumed: false,
             waker: None,
         };

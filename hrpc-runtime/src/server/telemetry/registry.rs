@@ -53,8 +53,8 @@ pub(in crate::server) struct Load {
     pub queued: usize,
     pub queue_waits_for: Option<Bound>,
     pub reads_wait_for: Option<Bound>,
-    /// Each call's serial number, its subject, and when it was received.
-    pub running: Vec<(u64, Subject, Instant)>,
+    /// Each call's serial number, its subject, when it was received, and whether it has streams.
+    pub running: Vec<(u64, Subject, Instant, bool)>,
 }
 
 /// A connection is listed until this is dropped.
@@ -85,11 +85,19 @@ impl Telemetry {
     fn stats_of(&self, entry: &Entry, load: Load) -> ConnectionStats {
         let Caller { peer, user, is_proved, is_open } = lock(&entry.caller).clone();
         let Load { queued, queue_waits_for, reads_wait_for, mut running } = load;
-        running.extend(entry.inline.get().map(|(subject, received)| (u64::MAX, subject, entry.accepted + received)));
+        running.extend(
+            entry.inline.get().map(|(subject, received)| (u64::MAX, subject, entry.accepted + received, false)),
+        );
         running.sort_by_key(|(serial, ..)| *serial);
-        let calls = running.iter().map(|(_, subject, received)| {
+        let calls = running.iter().map(|&(_, ref subject, received, has_streams)| {
             let (protocol, method) = subject.names(&self.catalog);
-            CallStats { protocol: protocol.into(), method: method.into(), user: user.clone(), age: received.elapsed() }
+            CallStats {
+                protocol: protocol.into(),
+                method: method.into(),
+                user: user.clone(),
+                age: received.elapsed(),
+                has_streams,
+            }
         });
         let (running, age) = (calls.collect(), entry.accepted.elapsed());
         ConnectionStats { peer, user, is_proved, age, is_open, queued, queue_waits_for, reads_wait_for, running }

@@ -96,6 +96,8 @@ pub struct CallStats {
     pub user: Option<User>,
     /// The time since it arrived.
     pub age: Duration,
+    /// Whether its method has streams. Such a call is in flight until the last of them ends.
+    pub has_streams: bool,
 }
 
 /// A bound that keeps a connection from going on. It displays as the name of its setting.
@@ -218,8 +220,14 @@ impl fmt::Display for ConnectionStats {
         if let Some(bound) = self.reads_wait_for {
             write!(f, ", not read because of `{bound}`")?;
         }
-        self.running.iter().try_for_each(|CallStats { protocol, method, age, .. }| {
-            write!(f, "\n  {}.{} for {age:.1?}", Printable(protocol), Printable(method))
+        self.running.iter().try_for_each(|CallStats { protocol, method, age, has_streams, .. }| {
+            write!(
+                f,
+                "\n  {}.{} {}for {age:.1?}",
+                Printable(protocol),
+                Printable(method),
+                if *has_streams { "streaming " } else { "" }
+            )
         })
     }
 }

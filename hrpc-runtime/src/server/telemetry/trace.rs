@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use bytes::Bytes;
 use hrpc_core::dialect::Response;
 use hrpc_core::printable::Printable;
 use hrpc_core::{Error, ErrorKind, Result};
@@ -31,6 +32,14 @@ struct Progress {
     started: Option<Instant>,
     ended: Option<Instant>,
     outcome: Option<Result<usize>>,
+    streamed: Option<Streamed>,
+}
+
+#[derive(Clone, Default)]
+struct Streamed {
+    argument_bytes: usize,
+    result_bytes: usize,
+    error: Option<Error>,
 }
 
 impl Telemetry {
@@ -46,7 +55,7 @@ impl Telemetry {
             context,
             argument_bytes: bytes,
             received: Instant::now(),
-            progress: Mutex::new(Progress { subject, started: None, ended: None, outcome: None }),
+            progress: Mutex::new(Progress { subject, started: None, ended: None, outcome: None, streamed: None }),
         })
     }
 
@@ -73,6 +82,21 @@ impl Trace {
         lock(&self.progress).started.get_or_insert_with(Instant::now);
     }
 
+    /// The call has streams, and so ends when this is dropped.
+    pub(in crate::server) fn note_streams(&self) {
+        lock(&self.progress).streamed.get_or_insert_default();
+    }
+
+    pub(in crate::server) fn note_item(&self, item: &Result<Bytes>, is_result: bool) {
+        let mut progress = lock(&self.progress);
+        let streamed = progress.streamed.get_or_insert_default();
+        match item {
+            Ok(item) if is_result => streamed.result_bytes += item.len(),
+            Ok(item) => streamed.argument_bytes += item.len(),
+            Err(error) => drop(streamed.error.get_or_insert_with(|| error.clone())),
+        }
+    }
+
     /// A later outcome replaces an earlier one, as when a result proves too large to send.
     pub(in crate::server) fn end(&self, outcome: &Result<Response>) {
         let mut progress = lock(&self.progress);
@@ -83,8 +107,9 @@ impl Trace {
 
 impl Drop for Trace {
     fn drop(&mut self) {
-        let Progress { subject, started, ended, outcome } = lock(&self.progress).clone();
-        let ended = ended.unwrap_or_else(Instant::now);
+        let Progress { subject, started, ended, outcome, streamed } = lock(&self.progress).clone();
+        let ended = ended.filter(|_| streamed.is_none()).unwrap_or_else(Instant::now);
+        let streamed = streamed.unwrap_or_default();
         let outcome = outcome.unwrap_or_else(|| {
             let lost = Error::of(ErrorKind::Disconnected, "the connection closed before the call ended");
             Err(lost.with_may_have_run(started.is_some()))
@@ -98,9 +123,9 @@ impl Drop for Trace {
             caller_context: self.context.caller_context(),
             time_queued: started.unwrap_or(ended) - self.received,
             time_running: started.map_or(Duration::ZERO, |started| ended - started),
-            argument_bytes: self.argument_bytes,
-            result_bytes: *outcome.as_ref().unwrap_or(&0),
-            error: outcome.as_ref().err(),
+            argument_bytes: self.argument_bytes + streamed.argument_bytes,
+            result_bytes: outcome.as_ref().unwrap_or(&0) + streamed.result_bytes,
+            error: outcome.as_ref().err().or(streamed.error.as_ref()),
         };
         if let Some(error) = record.error {
             span::note_failure(&self.span, error);

@@ -87,7 +87,7 @@ impl Session {
 
     /// Replaces `from` bytes of the account's unsent replies by `to`.
     pub(super) fn change_unsent(&self, from: usize, to: usize) {
-        self.account.change_unsent(from, to);
+        self.account.change_unsent(from, to, 0);
     }
 
     pub(super) fn check_permit(&self) -> Result<()> {

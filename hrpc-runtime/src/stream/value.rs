@@ -1,0 +1,89 @@
+//! How the serde engines carry a [`Streaming`]: `None` stands in its place, and its items go beside the payload.
+
+use futures_util::StreamExt;
+use hrpc_core::engine::{Decode, Encode, Engine, Msgpack, Postcard};
+use hrpc_core::exception::Exception;
+use hrpc_core::glue::{Arguments, Value};
+use hrpc_core::reader::Reader;
+use hrpc_core::table::Name;
+use hrpc_core::writer::Writer;
+use hrpc_core::{Error, Result};
+
+use super::Streaming;
+
+/// What stands among the encoded values where the stream is.
+type Placeholder = Option<u8>;
+
+// One impl for all engines would overlap with the one for ordinary values.
+macro_rules! carry_streams {
+    ($($engine:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: Value<$engine, T> + Send + 'static, X: Exception<$engine>> Value<$engine, Self> for Streaming<T, X> {
+            const IS_STREAM: bool = {
+                assert!(!T::IS_STREAM, "the items of a stream cannot be streams");
+                true
+            };
+
+            fn type_name() -> Name {
+                format!("Streaming<{}>", T::type_name()).into()
+            }
+
+            fn write(&self, _name: &str, writer: &mut Writer) -> Result<()> {
+                attach::<$engine, T, X>(self, writer);
+                Encode::<$engine>::encode_argument(&Placeholder::None, writer)
+            }
+
+            fn read(name: &str, arguments: &mut Arguments<'_, $engine>) -> Result<Self> {
+                let read = |reader: &mut Reader| {
+                    <Placeholder as Decode<$engine>>::decode_argument(reader)?;
+                    detach::<$engine, T, X>(reader)
+                };
+                arguments.next(name, read, || None)
+            }
+
+            fn write_result(&self, writer: &mut Writer) -> Result<()> {
+                attach::<$engine, T, X>(self, writer);
+                Encode::<$engine>::encode(&Placeholder::None, writer)
+            }
+
+            fn read_result(reader: &mut Reader) -> Result<Self> {
+                let stream = detach::<$engine, T, X>(reader)?;
+                <Placeholder as Decode<$engine>>::decode(reader).map(|_| stream)
+            }
+        }
+    )*};
+}
+
+carry_streams!(Msgpack, Postcard);
+#[cfg(feature = "json")]
+carry_streams!(hrpc_core::engine::Json);
+
+fn attach<E, T: Value<E, T> + Send + 'static, X: Exception<E>>(stream: &Streaming<T, X>, writer: &mut Writer) {
+    // One that was read to its end has no source left, and is empty.
+    let source = stream.take_source().unwrap_or_else(|| Box::pin(futures_util::stream::empty()));
+    let (format, is_json) = (writer.format().clone(), writer.is_json());
+    writer.set_stream(Box::pin(source.map(move |item| {
+        let (item, mut writer) =
+            (item.map_err(|error| error.into_error().thrown())?, Writer::with_format(format.clone()));
+        if is_json {
+            writer = writer.in_json();
+        }
+        let written = item.write_result(&mut writer).and_then(|()| writer.finish());
+        written.map_err(|error| error.context("an item cannot be sent"))
+    })));
+}
+
+fn detach<E: Engine, T: Value<E, T> + 'static, X: Exception<E>>(reader: &mut Reader) -> Result<Streaming<T, X>> {
+    let items = reader.take_stream().ok_or_else(|| Error::invalid_data("a stream is declared, and none was sent"))?;
+    let (format, is_json) = (reader.format().clone(), reader.is_json());
+    let decode = move |item| {
+        let mut reader = Reader::with_format(item, format.clone());
+        if is_json {
+            reader = reader.in_json();
+        }
+        let value = T::read_result(&mut reader).and_then(|value| E::end_result(&mut reader).map(|()| value));
+        value.map_err(|error| error.context("cannot read an item"))
+    };
+    let failed = |error: Error| X::from_error(error.with_may_have_run(true).out_of_call());
+    Ok(Streaming::new(items.map(move |item| item.and_then(&decode).map_err(failed))))
+}
