@@ -3,6 +3,7 @@
 //! ```text
 //! cargo run --example math
 //! cargo run --example math serve 127.0.0.1:9000
+//! cargo run --example math --features http serve 127.0.0.1:9000    # for curl too
 //! ```
 
 use std::process::ExitCode;
@@ -34,7 +35,10 @@ async fn call_ourselves() -> hrpc::Result<()> {
 }
 
 async fn serve(address: &str) -> hrpc::Result<()> {
-    let server = hrpc::Server::builder().serve(MathServer::new(Calculator)).bind(address).await?;
+    let builder = hrpc::Server::builder().serve(MathServer::new(Calculator));
+    #[cfg(feature = "http")]
+    let builder = builder.http(true);
+    let server = builder.bind(address).await?;
     println!("listening on {}", server.local_addr());
     server.wait().await;
     Ok(())

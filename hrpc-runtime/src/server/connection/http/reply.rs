@@ -11,7 +11,7 @@ use hrpc_core::glue::variant_of;
 use hrpc_core::{Error, ErrorKind, class};
 use hyper::StatusCode;
 use hyper::body::{Frame, SizeHint};
-use hyper::header::{ALLOW, CONNECTION, CONTENT_TYPE, HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use hyper::header::{ALLOW, CONNECTION, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
 use serde_json::Value;
 
 use super::session::Session;
@@ -92,6 +92,10 @@ impl Failure {
         let mut reply = result(session, self.to_json().into(), self.charged);
         *reply.status_mut() = self.status;
         reply.headers_mut().extend(self.header.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        if let Some(pause) = self.error.retry_after() {
+            let seconds = pause.as_secs().saturating_add((pause.subsec_nanos() > 0).into());
+            reply.headers_mut().insert(RETRY_AFTER, seconds.into());
+        }
         reply
     }
 

@@ -1,0 +1,14 @@
+//! Callers in other languages: JSON on Native, and HTTP on the same port.
+
+mod calls;
+mod doors;
+mod isolation;
+mod lifetime;
+mod peer;
+mod programs;
+mod service;
+
+use std::time::Duration;
+
+const SECOND: Duration = Duration::from_secs(1);
+const MIB: usize = 1 << 20;
