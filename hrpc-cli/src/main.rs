@@ -64,7 +64,7 @@ async fn run(command: Command, json: bool) -> Result<String> {
         }
         Command::Call(call) => {
             let result = call::run(&call).await?;
-            Ok(if json { output::json_line(&result) } else { output::json_indented(&result) })
+            Ok(if json { result.line() } else { result.indented() })
         }
         Command::Import(import) => {
             let report = import::run(&import)?;

@@ -123,6 +123,9 @@ pub(crate) struct Call {
     /// The dialect to speak [default: find out]
     #[arg(long, ignore_case = true)]
     pub dialect: Option<DialectName>,
+    /// Send JSON to a msgpack or postcard protocol, whose server has `json(true)` [default: the protocol's own engine]
+    #[arg(long, value_parser = ["json"], conflicts_with_all = ["Source", "classes"])]
+    pub engine: Option<String>,
     /// Fail unless the server has this version of the protocol [default: take the server's]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub protocol_version: Option<i64>,

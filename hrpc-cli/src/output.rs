@@ -6,8 +6,42 @@ use std::process::ExitCode;
 use hrpc::Error;
 use hrpc_core::printable::acts_on_display;
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::failure;
+
+/// A value that a server sent.
+#[derive(Debug)]
+pub(crate) enum Printed {
+    Value(Value),
+    /// JSON on one line, which a `Value` would not keep exactly.
+    Text(String),
+}
+
+impl Printed {
+    /// An object of `entries`.
+    pub(crate) fn object<'a>(entries: impl IntoIterator<Item = (&'a str, &'a Self)>) -> Self {
+        let entry = |(key, value): (&str, &Self)| format!("{}:{}", Value::from(key), value.line().trim_end());
+        Self::Text(format!("{{{}}}", Vec::from_iter(entries.into_iter().map(entry)).join(",")))
+    }
+
+    pub(crate) fn line(&self) -> String {
+        match self {
+            Self::Value(value) => json_line(value),
+            Self::Text(text) => harmless(Ok(text.clone())),
+        }
+    }
+
+    pub(crate) fn indented(&self) -> String {
+        if let Self::Value(value) = self { json_indented(value) } else { self.line() }
+    }
+}
+
+impl From<Value> for Printed {
+    fn from(value: Value) -> Self {
+        Self::Value(value)
+    }
+}
 
 pub(crate) fn print(text: &str, json: bool) -> ExitCode {
     let mut stdout = io::stdout().lock();

@@ -26,6 +26,7 @@ impl Values {
 
 impl Codec for Values {
     const ENGINE: EngineKind = EngineKind::Msgpack;
+    type Output = Value;
 
     fn write_arguments(&self, writer: &mut Writer) -> Result<()> {
         Msgpack::begin_arguments(writer, self.0.len());

@@ -38,7 +38,7 @@ impl Values {
         }
         let type_named = |name: &str| {
             (name.len() <= LONGEST_NAME).then(|| Type::named(name)).flatten().ok_or_else(|| {
-                usage(format_args!("postcard sends fields by position, so only a program that has `{name}` can use it"))
+                usage(format_args!("postcard sends fields by position, so only a program that has `{name}` can use it; try --engine json"))
             })
         };
         let arguments = method.parameters.iter().zip(words).enumerate().map(|(index, (parameter, word))| {
@@ -50,6 +50,7 @@ impl Values {
 
 impl Codec for Values {
     const ENGINE: EngineKind = EngineKind::Postcard;
+    type Output = Value;
 
     fn write_arguments(&self, writer: &mut Writer) -> Result<()> {
         Postcard::begin_arguments(writer, self.arguments.len());

@@ -43,6 +43,7 @@ impl Messages {
 
 impl Codec for Messages {
     const ENGINE: EngineKind = EngineKind::Protobuf;
+    type Output = Value;
 
     fn write_arguments(&self, writer: &mut Writer) -> Result<()> {
         protobuf::write(writer, self.request.encoded_len(), |buffer| self.request.encode_raw(buffer))

@@ -4,8 +4,10 @@ use std::io::{read_to_string, stdin};
 use std::{fs, io};
 
 use hrpc::{Error, Result};
+use serde_json::Value;
 
 use crate::failure::usage;
+use crate::list::Method;
 
 /// Replaces each `@FILE` with that file's text.
 pub(super) fn read(typed: &[String]) -> Result<Vec<String>> {
@@ -22,6 +24,21 @@ pub(super) fn read(typed: &[String]) -> Result<Vec<String>> {
         Some(path) => contents(word, fs::read_to_string(path)),
     };
     typed.iter().map(read).collect()
+}
+
+/// Quotes each number or boolean that is given for a string parameter of `method`.
+pub(super) fn quote_strings(words: &[String], method: Option<&Method>) -> Vec<String> {
+    let is_string = |name: &str| {
+        let name = name.strip_prefix("Option<").and_then(|rest| rest.strip_suffix('>')).unwrap_or(name);
+        ["String", "Box<str>", "Arc<str>", "Cow<str>", "Cow<'_, str>", "PathBuf", "char"].contains(&name)
+    };
+    let quote = |(index, word): (usize, &String)| {
+        let parameter = method.and_then(|method| method.parameters.get(index));
+        let is_quoted = parameter.is_some_and(|parameter| is_string(&parameter.r#type))
+            && matches!(serde_json::from_str(word), Ok(Value::Number(_) | Value::Bool(_)));
+        if is_quoted { Value::from(&**word).to_string() } else { word.clone() }
+    };
+    words.iter().enumerate().map(quote).collect()
 }
 
 /// Says which argument an error is about.

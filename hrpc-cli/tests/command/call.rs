@@ -39,12 +39,13 @@ async fn what_is_printed_can_be_sent_again() {
 #[tokio::test]
 async fn a_word_is_a_string_unless_it_is_json_or_starts_like_it() {
     let server = Running::start(echo()).await;
-    for (word, text) in [("/a b", "/a b"), ("\"1\"", "1"), ("007", "007"), ("", ""), ("\"@a\"", "@a")] {
+    for (word, text) in [("/a b", "/a b"), ("\"1\"", "1"), ("007", "007"), ("1.50", "1.50"), ("", ""), ("\"@a\"", "@a")]
+    {
         assert_eq!(server.call(&["demo.Echo.text", word]).await.json(), text);
     }
     server.call(&["demo.Echo.text", "{\"a\": 1"]).await.fails(USAGE, "argument 1: bad JSON");
     server.call(&["demo.Echo.bytes", r#"{"$hex": "0"}"#]).await.fails(USAGE, "argument 1: $hex");
-    server.call(&["demo.Echo.text", "1"]).await.fails(REMOTE, "argument `text`");
+    server.call(&["demo.Echo.text", "[1]"]).await.fails(REMOTE, "argument `text`");
 }
 
 #[tokio::test]

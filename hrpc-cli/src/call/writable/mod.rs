@@ -33,6 +33,7 @@ impl Objects {
 
 impl Codec for Objects {
     const ENGINE: EngineKind = EngineKind::Writable;
+    type Output = Value;
 
     fn write_arguments(&self, writer: &mut Writer) -> Result<()> {
         Writable::begin_arguments(writer, self.words.len());
