@@ -7,7 +7,7 @@ use super::Token;
 /// A token that the program replaces as it runs, as YARN does with an ApplicationMaster's.
 ///
 /// Clones hold the same token. A client reads it each time that it connects, so its proxies go on working, and a
-/// connection that is open stays open. Give it to [`Credentials::shared_token`](super::super::Credentials::shared_token).
+/// connection that is open stays open. Give it to `Credentials::shared_token`.
 #[derive(Clone, Debug)]
 pub struct SharedToken(Arc<RwLock<Token>>);
 

@@ -9,7 +9,8 @@ public class ReflectHBase {
     for (Class<?> type : Reflect.classes(args[0], "hbase-protocol-shaded", "$BlockingInterface.class")) {
       ServiceDescriptor service = (ServiceDescriptor) Reflect.call(null, type.getEnclosingClass(), "getDescriptor");
       SecurityInfo info = SecurityInfo.getInfo(service.getName());
-      String security = info == null ? "- - -" : String.join(",", info.getServerPrincipals()) + " - " + info.getTokenKind();
+      String security =
+          info == null ? "- - -" : String.join(",", info.getServerPrincipals()) + " - " + info.getTokenKind();
       System.out.println(service.getName() + " - " + service.getFullName() + " " + security);
       for (MethodDescriptor method : service.getMethods()) {
         System.out.println(service.getName() + " " + method.getName());

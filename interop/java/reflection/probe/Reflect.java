@@ -54,7 +54,8 @@ public class Reflect {
     for (Annotation annotation : method.getAnnotations()) {
       String name = annotation.annotationType().getSimpleName();
       if (name.matches("Idempotent|AtMostOnce|ReadOnly")) {
-        boolean isActiveOnly = name.equals("ReadOnly") && (Boolean) call(annotation, annotation.annotationType(), "activeOnly");
+        boolean isActiveOnly =
+            name.equals("ReadOnly") && (Boolean) call(annotation, annotation.annotationType(), "activeOnly");
         marks.add(" " + name + (isActiveOnly ? "(activeOnly)" : ""));
       }
     }

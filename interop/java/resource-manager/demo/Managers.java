@@ -78,9 +78,11 @@ public class Managers {
   /** Where Java's client would call the four services. */
   static String addresses(YarnConfiguration conf) {
     List<String> all = new ArrayList<>();
-    for (String key : List.of("address:8032", "scheduler.address:8030", "admin.address:8033", "resource-tracker.address:8031")) {
+    for (String key :
+        List.of("address:8032", "scheduler.address:8030", "admin.address:8033", "resource-tracker.address:8031")) {
       String[] parts = key.split(":");
-      InetSocketAddress address = conf.getSocketAddr("yarn.resourcemanager." + parts[0], "0.0.0.0:" + parts[1], Integer.parseInt(parts[1]));
+      InetSocketAddress address =
+          conf.getSocketAddr("yarn.resourcemanager." + parts[0], "0.0.0.0:" + parts[1], Integer.parseInt(parts[1]));
       all.add(address.getHostString() + ":" + address.getPort());
     }
     return String.join(" ", all);

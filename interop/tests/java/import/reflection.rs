@@ -64,8 +64,8 @@ fn compare(peer: Peer, main_class: &str) -> (BTreeSet<String>, String) {
 
     for entry in fs::read_dir(from_java.path()).unwrap() {
         let theirs = FileDescriptorProto::decode(&fs::read(entry.unwrap().path()).unwrap()[..]).unwrap();
-        let ours = files.iter().find(|file| file.name == theirs.name).expect(theirs.name());
-        assert!(theirs.name().starts_with("google/") || shape(ours) == shape(&theirs), "{}", theirs.name());
+        let ours = files.iter().find(|file| file.name == theirs.name).map(shape);
+        assert!(theirs.name().starts_with("google/") || ours == Some(shape(&theirs)), "{}", theirs.name());
     }
     (ours, notes)
 }
