@@ -20,6 +20,8 @@ pub const DEFAULT: &str = "default";
 const ENGINES: [&str; 2] = ["msgpack", "postcard"];
 /// `msgpack` through a balanced address.
 const BALANCED: &str = "balanced";
+/// hrpc over HTTP, and the handler that it is compared with. One program plays both, so that they share a client.
+const OVER_HTTP: [&str; 2] = ["hrpc-http", "axum"];
 const PEERS: [&str; 3] = ["tarpc", "tonic", "volo"];
 /// Native, by its default engine, and the Java dialects.
 const DIALECTS: [&str; 5] = ["msgpack", "v3", "v4", "hbase", "v9"];
@@ -102,6 +104,7 @@ pub fn rows() -> Vec<Row> {
         polite_java(),
         parallel(),
         balancing(),
+        http(),
         idle(),
         growth(
             "in-flight",
@@ -229,6 +232,15 @@ fn balancing() -> Row {
     Row { columns: &[CpuPerCall, ClientCpu, Rate, P50, P99], rounds: 5, ..row }
 }
 
+fn http() -> Row {
+    let [ours, axum] = OVER_HTTP;
+    let heats = BOTH.map(|placement| {
+        let entry = |contestant| placement.entry(contestant, saturating(Call::Add, 64, 1)).named(contestant);
+        placement.heat(OVER_HTTP.map(entry), [Target::ratio(ours, Rate, AtLeast(0.8), &[axum])])
+    });
+    Row { rounds: 5, ..Row::new("http", "add over HTTP/1.1, 64 connections with one call each", Rate, heats) }
+}
+
 fn idle() -> Row {
     let entries = DIALECTS.map(|dialect| UNPINNED.entry(dialect, Load::Idle(10_000)));
     let targets = DIALECTS.map(|dialect| Target::absolute(label(dialect), MemoryPerConnection, AtMost(16.0)));
@@ -319,6 +331,8 @@ fn saturating(call: Call, connections: usize, callers: usize) -> Load {
 pub fn program(contestant: &str) -> &str {
     if contestant == BALANCED || ENGINES.contains(&contestant) || DIALECTS.contains(&contestant) {
         "hrpc"
+    } else if OVER_HTTP.contains(&contestant) {
+        "http"
     } else {
         contestant
     }
