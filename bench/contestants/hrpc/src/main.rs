@@ -4,6 +4,8 @@
 mod balanced;
 mod java;
 mod native;
+#[cfg(feature = "unreleased")]
+mod streams;
 
 use std::net::SocketAddr;
 use std::sync::OnceLock;
@@ -22,6 +24,10 @@ fn main() -> Result<()> {
         HANDLERS.get_or_init(|| count);
     }
     match order.variant.as_str() {
+        #[cfg(feature = "unreleased")]
+        "msgpack" if order.role.has_streams() => harness::run_streams::<streams::msgpack::Hrpc>(order),
+        #[cfg(feature = "unreleased")]
+        "postcard" if order.role.has_streams() => harness::run_streams::<streams::postcard::Hrpc>(order),
         "msgpack" => harness::run::<native::msgpack::Hrpc<false>>(order),
         "postcard" => harness::run::<native::postcard::Hrpc<false>>(order),
         #[cfg(feature = "unreleased")]
