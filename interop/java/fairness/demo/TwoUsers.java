@@ -36,7 +36,7 @@ public class TwoUsers {
 
     // Under another name, or the scheduler would remember the polite user as one who made all the calls.
     TestRpcService early = connect(port, "early");
-    medianMicros(early, request, round);
+    medianMicros(early, request, warmUp / 3);
     long alone = medianMicros(early, request, round);
 
     List<TestRpcService> heavy = new ArrayList<>();
