@@ -57,6 +57,9 @@ pub(crate) async fn run(call: &Call) -> Result<Printed> {
                 "most protocols of Hadoop 2 and 3 need --descriptors or --jars; for a Writable one, say --dialect v9";
             return Err(usage(format_args!("{} speaks v9: {hint}", target.address)));
         }
+        Found::Java(DialectName::HBase2) => {
+            return Err(usage(format_args!("{} speaks hbase-2, which needs --descriptors or --jars", target.address)));
+        }
         Found::Java(dialect) => return send(&target, call, protocol, dialect, None, writable()).await,
         Found::Listed(listing) => listing.protocols,
         Found::Unlisted(_) => Vec::new(),
