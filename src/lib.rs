@@ -50,6 +50,7 @@
 //! What these pages show is stable. A method or module that they hide is for hrpc's own crates, and may change in any
 //! release. Signatures name types of `tokio` 1 and `bytes` 1.
 
+pub mod health;
 pub mod manual;
 
 pub use async_trait::async_trait;
@@ -88,9 +89,9 @@ pub mod tls {
     pub use hrpc_runtime::transport::tls::{Certificate, ClientTls, ServerTls};
 }
 
-/// What hooks are given: see [the manual](manual::operating).
+/// What hooks are given: see [the manual](manual::middleware).
 pub mod hook {
-    pub use hrpc_runtime::client::{NewConnection, OutgoingCall};
+    pub use hrpc_runtime::client::{ClientCall, ClientNext, NewConnection, OutgoingCall};
     pub use hrpc_runtime::record::CallRecord;
     pub use hrpc_runtime::reply::Reply;
     pub use hrpc_runtime::server::{IncomingCall, ServerCall, ServerNext};

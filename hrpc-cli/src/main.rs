@@ -7,6 +7,7 @@ mod descriptors;
 mod dialect;
 mod facts;
 mod failure;
+mod health;
 mod import;
 mod list;
 mod options;
@@ -61,6 +62,11 @@ async fn run(command: Command, json: bool) -> Result<String> {
             let target = Target::new(address, &list.connection, options::QUESTION_TIMEOUT)?.calling_as(&list.caller)?;
             let listing = list::run(&target, list.protocol.as_deref()).await?;
             Ok(if json { output::json_line(&listing) } else { listing.to_string() })
+        }
+        Command::Health(health) => {
+            let target = Target::new(&health.address, &health.connection, options::QUESTION_TIMEOUT)?;
+            health::run(&target.calling_as(&health.caller)?).await?;
+            Ok(if json { output::json_line(&serde_json::json!({"serving": true})) } else { "serving\n".to_owned() })
         }
         Command::Call(call) => {
             let result = call::run(&call).await?;

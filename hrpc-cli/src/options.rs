@@ -82,6 +82,9 @@ pub(crate) enum Command {
     /// List the protocols, versions and methods of an hrpc server, or those in descriptors or jars
     #[command(after_help = LIST_EXAMPLES)]
     List(Box<List>),
+    /// Ask an hrpc server whether it is serving. The exit code is 0 only if it is
+    #[command(after_help = "Examples:\n  hrpc health --timeout 1 127.0.0.1:9000")]
+    Health(Box<Health>),
     /// Call a method, and print its result as JSON
     #[command(after_help = CALL_EXAMPLES)]
     Call(Box<Call>),
@@ -91,6 +94,16 @@ pub(crate) enum Command {
     /// Print a completion script for a shell
     #[command(after_help = "Examples:\n  source <(hrpc completions bash)")]
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub(crate) struct Health {
+    #[arg(help = ADDRESS)]
+    pub address: String,
+    #[command(flatten)]
+    pub connection: Connection,
+    #[command(flatten)]
+    pub caller: Caller,
 }
 
 #[derive(Args)]

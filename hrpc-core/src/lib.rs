@@ -19,6 +19,7 @@ pub mod fields;
 pub mod format;
 #[expect(clippy::exhaustive_structs, reason = "internal")]
 pub mod glue;
+pub mod health;
 pub mod listing;
 pub mod payload;
 #[expect(clippy::exhaustive_structs, reason = "internal")]

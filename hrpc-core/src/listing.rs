@@ -36,7 +36,8 @@ pub fn table() -> Table {
 
 /// The result of [`METHOD`] on a server of `catalog`.
 pub fn encode(catalog: &Catalog, mut writer: Writer) -> Result<Bytes> {
-    let tables = catalog.entries().iter().map(|entry| &*entry.table).filter(|table| table.name != PROTOCOL);
+    let tables = catalog.entries().iter().map(|entry| &*entry.table);
+    let tables = tables.filter(|table| table.name != PROTOCOL && !crate::health::is_built_in(table));
     Encode::<Msgpack>::encode(&Vec::from_iter(tables.map(Listed)), &mut writer)?;
     writer.finish()
 }

@@ -6,7 +6,6 @@ use std::fmt;
 /// The result of a call that has succeeded, for an `around_call` hook to return. It is good for that call only.
 pub struct Reply(
     /// A client's result. A server keeps the result itself, so that no hook can send it to another caller.
-    #[expect(dead_code, reason = "only servers have the hook so far")]
     pub(crate) Option<Box<dyn Any + Send>>,
 );
 

@@ -181,13 +181,16 @@ async fn when_all_servers_fail_the_error_says_what_each_did_and_what_ended_the_c
     let client = client.attempt_timeout(seconds(1)).max_failovers(2).build();
     let lab = rig.lab_at(&client, Address::failover([&frozen, &down, &rig.address]));
     let error = lab.idempotent(1, 0).await.unwrap_err();
-    let standby =
-        if rig.is(Dialect::HBASE_2) { "hbase.ipc.ServerNotRunningYetException" } else { "ipc.StandbyException" };
+    let class = match () {
+        () if rig.is(Dialect::NATIVE) => "",
+        () if rig.is(Dialect::HBASE_2) => "org.apache.hadoop.hbase.ipc.ServerNotRunningYetException: ",
+        () => "org.apache.hadoop.ipc.StandbyException: ",
+    };
     let expected = [
         "the limit on failovers is reached".to_owned(),
         format!("{frozen}: the attempt timed out"),
         format!("{down}: cannot connect"),
-        format!("{}: org.apache.hadoop.{standby}: this is the standby", rig.address),
+        format!("{}: {class}this is the standby", rig.address),
     ];
     let text = error.to_string();
     let parts: Vec<_> = text.split("; ").collect();

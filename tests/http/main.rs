@@ -1,5 +1,6 @@
 //! Callers in other languages: JSON on Native, and HTTP on the same port.
 
+mod around;
 mod calls;
 mod doors;
 mod isolation;

@@ -3,6 +3,7 @@
 
 mod frames;
 mod golden;
+mod health;
 mod protocols;
 mod unknown;
 #[path = "../support/vectors.rs"]

@@ -196,3 +196,27 @@ async fn a_next_that_outlives_its_hook_runs_nothing() {
     sleep(SECOND * 5).await;
     assert_eq!(worker.0.load(SeqCst), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn on_native_an_errors_text_has_no_class_that_hrpc_chose() {
+    let (_server, jobs, _) = jobs(Server::builder()).await;
+    let panic = jobs.panic().await.unwrap_err();
+    assert_eq!(panic.to_string(), "the handler panicked: secret");
+    assert_eq!(panic.remote().unwrap().class(), "java.lang.RuntimeException");
+    for (error, text) in
+        [(Error::standby("x"), "x"), (Error::new("java.lang.RuntimeException", "x"), "java.lang.RuntimeException: x")]
+    {
+        let (_server, address) =
+            in_memory(desk().around_call(move |_, _| std::future::ready(Err(error.clone())))).await;
+        assert_eq!(DeskClient::connect(address).await.unwrap().nap(0).await.unwrap_err().to_string(), text);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_still_queued_when_its_hook_gives_up_never_starts() {
+    let (_server, jobs, worker) = jobs(Server::builder().handlers(1).around_call(five_seconds)).await;
+    let (running, queued) = tokio::join!(jobs.work(8), jobs.work(0));
+    running.and(queued).unwrap_err();
+    sleep(SECOND * 60).await;
+    assert_eq!(worker.0.load(SeqCst), 1);
+}

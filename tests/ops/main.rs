@@ -1,6 +1,8 @@
 //! What programs and their operators need around calls: transports, hooks and a look inside.
 
 mod around;
+mod around_client;
+mod health;
 mod hooks;
 mod records;
 mod sessions;

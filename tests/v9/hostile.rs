@@ -97,7 +97,7 @@ proptest! {
     ) {
         let table = Arc::new(if writable { <dyn Sample>::describe() } else { <dyn TestService>::describe() });
         let user = User::new("alice");
-        let opening = Opening { table, method: None, user, login: None, check_version: true, limits, client_id: [7; 16] };
+        let opening = Opening { table, method: None, user, login: None, check_version: true, watches_serving: false, limits, client_id: [7; 16] };
         let [whole, split] = [input.len(), size].map(|size| {
             let mut codec = Dialect::V9.rules().open(&opening, &mut Wire::default()).unwrap();
             feed(&input, size, |wire| codec.read(wire))

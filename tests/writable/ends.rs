@@ -26,7 +26,16 @@ pub(crate) fn table(name: &str, version: i64, methods: &str) -> Arc<Table> {
 
 pub(crate) fn opening(table: &Arc<Table>, user: User) -> Opening {
     let (table, limits) = (table.clone(), Limits::default());
-    Opening { table, method: None, user, login: None, check_version: true, limits, client_id: [0; 16] }
+    Opening {
+        table,
+        method: None,
+        user,
+        login: None,
+        check_version: true,
+        watches_serving: false,
+        limits,
+        client_id: [0; 16],
+    }
 }
 
 pub(crate) struct ClientEnd {

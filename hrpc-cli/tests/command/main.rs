@@ -2,6 +2,7 @@
 
 mod call;
 mod cluster;
+mod health;
 mod import;
 mod jar;
 mod list;

@@ -66,6 +66,8 @@ pub struct Opening {
     pub login: Option<Login>,
     /// Whether to compare versions before any call goes out.
     pub check_version: bool,
+    /// Whether to ask the server to say when it is not serving.
+    pub watches_serving: bool,
     /// The client's limits.
     pub limits: Limits,
     /// See [`CallIds::client`].
@@ -91,6 +93,8 @@ pub enum ClientEvent {
     },
     /// A frame of a stream of the call with this id.
     Stream(u64, StreamFrame),
+    /// The server has stopped serving, or serves again.
+    Serving(bool),
     /// The server takes no call after `last`, and answers those up to it.
     GoingAway {
         /// The sequence number of the last call that it accepted.
@@ -113,6 +117,8 @@ pub struct Session {
     pub server_id: u64,
     /// The longest batch of items that the server takes, if it takes streams.
     pub batch_limit: Option<usize>,
+    /// False if the server has said in the handshake that it is not serving.
+    pub is_serving: bool,
 }
 
 /// A call to be written.
@@ -135,6 +141,6 @@ pub struct OutgoingCall<'a> {
 impl Default for Session {
     /// The session of every Java dialect.
     fn default() -> Self {
-        Self { window: Window::UNLIMITED, server_id: 0, batch_limit: None }
+        Self { window: Window::UNLIMITED, server_id: 0, batch_limit: None, is_serving: true }
     }
 }

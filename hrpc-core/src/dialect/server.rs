@@ -50,6 +50,9 @@ pub trait ServerCodec: Send {
         false
     }
 
+    /// Says whether the server is serving, if the client has asked to know. It may be called before the handshake.
+    fn write_serving(&mut self, _output: &mut Output, _is_serving: bool) {}
+
     /// Says that no further call is accepted, if the dialect can. It then gives no more [`ServerEvent::Call`].
     fn write_going_away(&mut self, _output: &mut Output) {}
 

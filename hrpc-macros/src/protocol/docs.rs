@@ -24,7 +24,7 @@ pub(super) fn of_trait(protocol: &Protocol) -> Vec<Attribute> {
 }
 
 pub(super) fn of_method(method: &Method) -> Vec<Attribute> {
-    let mut text = format!("```text\n{}\n```\n", written(method.item.sig.to_token_stream()));
+    let mut text = format!("# Signature\n\n```text\n{}\n```\n", written(method.item.sig.to_token_stream()));
     let options = &method.options;
     let marks = [
         (options.idempotent.is_some(), "`idempotent`: it may be sent again when its fate is unknown."),
@@ -123,6 +123,23 @@ fn written(tokens: TokenStream) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_docs_name_the_version_the_marks_and_how_to_start() {
+        let item = quote!(
+            trait Jobs {
+                #[rpc(idempotent)]
+                async fn take(&self, id: u64) -> hrpc::Result<()>;
+            }
+        );
+        let expansion = crate::protocol::expand(quote!(version = 3), item).to_string();
+        for words in
+            ["version `3`", "async fn take(&self, id: u64)", "`idempotent`", "client.take(id)", "JobsServer::new"]
+        {
+            assert!(expansion.contains(words), "{words}");
+        }
+        assert!(!expansion.contains("`cancel`"));
+    }
 
     #[test]
     fn a_signature_reads_as_it_was_written() {

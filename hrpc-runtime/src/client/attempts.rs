@@ -11,7 +11,7 @@ use hrpc_core::{Error, ErrorKind, Result};
 use tokio::time::Instant;
 
 use super::builder::AttemptTimeout;
-use super::connection::{FirstServer, Request};
+use super::connection::{EarlierRun, FirstServer, Request};
 use super::picker::{Observers, Picker, Wanted, is_out};
 use super::pool::stopped;
 use super::retry::{FailedAttempt, backoff};
@@ -116,6 +116,16 @@ impl<'a> Attempts<'a> {
         earlier(self.deadline, after(now, limit))
     }
 
+    /// Goes on where an `earlier` run of the call ended, as if its last attempt had been lost.
+    pub(super) fn continue_after(&mut self, earlier: &EarlierRun, request: &mut Request) {
+        self.started = earlier.started;
+        self.history().may_have_run = true;
+        let Some(connection) = &earlier.connection else { return };
+        let (server, session) = (Some(connection.address.clone()), connection.session.get().copied());
+        // The hook has decided on the repeat. This only ties it to the server whose retry cache knows the call.
+        self.is_safe(request, true, &Failure { server, session, ..Failure::default() });
+    }
+
     /// The error for a call that `server` has just turned away, if that has happened too often.
     pub(super) fn too_often_turned_away(&self, server: &Address) -> Option<Error> {
         let is_too_often = self.history.as_ref().is_some_and(|history| history.resends == FREE_RESENDS);
@@ -124,11 +134,17 @@ impl<'a> Attempts<'a> {
 
     /// Waits until `request` may be sent again, or gives the error that ends the call.
     pub(super) async fn prepare_next(&mut self, request: &mut Request, failure: Failure) -> Result<()> {
+        let deadline = request.stream_limits.as_ref().map_or(self.deadline, |limits| limits.deadline);
         let history = self.history();
         let Some(mut error) = failure.error.clone() else {
             history.resends += 1;
             return Ok(());
         };
+        // A handler whose own call had our deadline fails as it passes, and its error can come before our timer rings.
+        if error.kind() == ErrorKind::Remote && is_due(deadline, Instant::now()) {
+            let late = Error::of(ErrorKind::Timeout, format_args!("the deadline passed, and then came: {error}"));
+            error = late.with_may_have_run(error.may_have_run());
+        }
         if failure.was_limited && error.kind() == ErrorKind::Timeout {
             // Its repeat may be turned away by the connection that still waits for it, which is no fault.
             history.resends = 0;
@@ -143,7 +159,7 @@ impl<'a> Attempts<'a> {
 
         let pool = &self.stub.client.pool;
         let pause = match self.judge(request, &error, &failure) {
-            Verdict::Again(pause) => pause,
+            Verdict::Again(pause) => pause.max(error.retry_after().unwrap_or_default()),
             Verdict::End(why) => return Err(self.last(error, why)),
         };
         let Some(mut next) = after(Instant::now(), pause).filter(|&next| !is_due(self.deadline, next)) else {
@@ -180,7 +196,7 @@ impl<'a> Attempts<'a> {
             return Verdict::Again(Duration::ZERO);
         }
         let is_past_deadline = kind == ErrorKind::Timeout && !failure.was_limited;
-        let is_safe = self.is_safe(request, error, failure);
+        let is_safe = self.is_safe(request, error.may_have_run(), failure);
         if is_safe
             && !is_past_deadline
             && self.picker.moves_on_after(kind)
@@ -242,7 +258,7 @@ impl<'a> Attempts<'a> {
     }
 
     /// Whether sending it again cannot make a method run twice that must not.
-    fn is_safe(&mut self, request: &mut Request, error: &Error, failure: &Failure) -> bool {
+    fn is_safe(&mut self, request: &mut Request, may_have_run: bool, failure: &Failure) -> bool {
         let cache = match self.stub.dialect.rules().retry_cache() {
             // NameNodes share their caches through the edit log. Replicas have no such thing.
             RetryCache::Anywhere if self.stub.address.members().is_some() => RetryCache::SameServer,
@@ -257,7 +273,7 @@ impl<'a> Attempts<'a> {
                 request.only_server.get_or_insert(first).id == session.server_id
             }
             (Repeat::Idempotent | Repeat::ReadOnly, _) | (Repeat::AtMostOnce, RetryCache::Anywhere) => true,
-            _ => !error.may_have_run(),
+            _ => !may_have_run,
         }
     }
 

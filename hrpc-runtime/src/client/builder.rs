@@ -37,6 +37,8 @@ pub(super) struct Settings {
     pub limits: Limits,
     pub timeout: Duration,
     pub attempt_timeout: AttemptTimeout,
+    pub inherit_deadline: bool,
+    pub forward_metadata: Vec<String>,
     pub auto_msync_period: Duration,
     pub connect_timeout: Duration,
     pub connect_retries: u32,
@@ -71,6 +73,8 @@ impl Default for Settings {
             limits: Limits::for_replies(),
             timeout: Duration::from_secs(60),
             attempt_timeout: AttemptTimeout::Fixed(Duration::MAX),
+            inherit_deadline: false,
+            forward_metadata: Vec::new(),
             auto_msync_period: Duration::MAX,
             connect_timeout: Duration::from_secs(10),
             connect_retries: 0,
@@ -143,6 +147,20 @@ impl ClientBuilder {
     /// How long a call may take, with all its attempts. Default 60 s.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.settings.timeout = timeout;
+        self
+    }
+
+    /// Whether a call that a handler makes also ends by the [deadline](crate::server::Context::deadline) of the call
+    /// that it is handling. Off by default.
+    pub fn inherit_deadline(mut self, inherit: bool) -> Self {
+        self.settings.inherit_deadline = inherit;
+        self
+    }
+
+    /// A call that a handler makes carries what its own caller sent under these `keys`, unless
+    /// [`CallOptions`](super::CallOptions::metadata) sets them. None by default.
+    pub fn forward_metadata(mut self, keys: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.settings.forward_metadata.extend(keys.into_iter().map(Into::into));
         self
     }
 

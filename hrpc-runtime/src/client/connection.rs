@@ -35,6 +35,8 @@ pub(super) struct Connection {
     open: AtomicBool,
     /// Whether the handshake is over and no probe is unanswered.
     responsive: AtomicBool,
+    /// False while the server says that it is not serving.
+    serving: AtomicBool,
     /// Set if a balancer uses the connection. It is told when the connection becomes ready, and when it fails.
     replica: Option<Arc<Replica>>,
 }
@@ -74,8 +76,18 @@ pub(super) struct Request {
     pub alignment: Option<AlignmentContext>,
     /// Whether a handler makes it to its own server.
     pub is_self_call: bool,
+    /// Set if an `around_call` hook runs it again, and the method may have run.
+    pub earlier_run: Option<Box<EarlierRun>>,
     /// For a method that has streams.
     pub stream_limits: Option<Box<Limits>>,
+}
+
+/// A run of a call, with all its attempts, that may have reached the method.
+#[derive(Clone)]
+pub(super) struct EarlierRun {
+    /// That of its last attempt.
+    pub connection: Option<Arc<Connection>>,
+    pub started: Instant,
 }
 
 /// The server process that may have run an earlier attempt.
@@ -109,6 +121,7 @@ impl Request {
             progress,
             alignment,
             is_self_call,
+            earlier_run: None,
             stream_limits,
         }
     }
@@ -133,6 +146,7 @@ impl Connection {
             state,
             open: AtomicBool::new(true),
             responsive: AtomicBool::new(false),
+            serving: AtomicBool::new(true),
             replica,
         }
     }
@@ -156,6 +170,18 @@ impl Connection {
     pub(super) fn set_responsive(&self, is_responsive: bool) {
         if self.is_responsive() != is_responsive {
             self.responsive.store(is_responsive, Ordering::Relaxed);
+            self.wake_balancer();
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_serving(&self) -> bool {
+        self.serving.load(Ordering::Acquire)
+    }
+
+    /// A balancer uses a server that is not serving only if no other will do.
+    pub(super) fn set_serving(&self, is_serving: bool) {
+        if self.serving.swap(is_serving, Ordering::AcqRel) != is_serving {
             self.wake_balancer();
         }
     }

@@ -218,6 +218,7 @@ impl<'a> Conversation<'a> {
                 let reply = self.connection.with_calls(|calls| calls.sent(id).and_then(reply));
                 self.unframed = Some(reply.ok_or_else(|| unknown(id))?);
             }
+            ClientEvent::Serving(is_serving) => self.connection.set_serving(is_serving),
             ClientEvent::GoingAway { last } => self.connection.with_calls(|calls| calls.retire(last)),
             ClientEvent::Refused(error) => {
                 let error = error.context(format_args!("{} refused the connection", self.connection.address));

@@ -59,6 +59,7 @@ impl Dial {
                 return self.connection.fail(&error.context(format_args!("cannot connect to {address}")), true);
             }
         };
+        self.connection.set_serving(session.is_serving);
         self.connection.session.get_or_init(|| session);
         let mut conversation = Conversation::new(&self.connection, &self.settings, link, session, &self.dialect);
         if let Err(error) = poll_fn(|cx| conversation.poll(cx)).await {

@@ -6,6 +6,7 @@ use hrpc_core::dialect::Extras;
 use hrpc_core::user::User;
 
 use super::ClientBuilder;
+use super::around::AroundCall;
 use super::welcome::OnConnect;
 use crate::record::{AfterCall, CallRecord};
 use crate::transport::Address;
@@ -24,6 +25,7 @@ pub struct OutgoingCall<'a> {
 pub(super) struct Hooks {
     pub on_connect: Vec<Arc<OnConnect>>,
     pub before_call: Vec<BeforeCall>,
+    pub around_call: Vec<AroundCall>,
     pub after_call: Vec<AfterCall>,
 }
 

@@ -114,6 +114,7 @@ impl<'a> Dialer<'a> {
                 user_is_chosen: identity.is_chosen,
             }),
             check_version: pool.settings.check_version,
+            watches_serving: replica.is_some(),
             limits: pool.settings.limits,
             client_id: self.owner.1,
         };

@@ -5,6 +5,7 @@
 //! it and brings the reply back.
 
 mod alignment;
+mod around;
 mod attempts;
 pub(crate) mod builder;
 mod calls;
@@ -37,6 +38,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use alignment::AlignmentContext;
+pub use around::{ClientCall, ClientNext};
 pub use builder::ClientBuilder;
 use bytes::Bytes;
 pub use hooks::OutgoingCall;

@@ -7,8 +7,10 @@ use hrpc_core::dialect::{CallIds, Extras};
 use tokio::time::Instant;
 
 use super::AlignmentContext;
+use super::builder::Settings;
 use super::pool::Pool;
 use crate::alarm::{after, earlier};
+use crate::server::Context;
 use crate::stream::Limits;
 
 tokio::task_local! {
@@ -57,7 +59,7 @@ impl CallOptions {
         self
     }
 
-    /// Sets a key and value for the handler to read from its [`Context`](crate::server::Context).
+    /// Sets a key and value for the handler to read from its [`Context`].
     ///
     /// Only Native carries metadata: up to 64 entries, and 16 KiB in all.
     pub fn metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
@@ -105,19 +107,41 @@ impl CallOptions {
         OPTIONS.sync_scope(self.within_outer(), calls)
     }
 
+    /// The deadline of the scope or of the call that is being handled, which no timeout puts off.
+    pub(super) fn latest_deadline(settings: &Settings) -> Option<Instant> {
+        let inherited = Context::current().filter(|_| settings.inherit_deadline).and_then(|context| context.deadline());
+        earlier(Self::current_deadline(), inherited)
+    }
+
     pub(super) fn current_deadline() -> Option<Instant> {
         OPTIONS.try_with(|options| options.deadline).ok().flatten()
     }
 
     #[inline]
     pub(super) fn resolve(pool: &Pool, now: Instant) -> Resolved {
-        let Self { timeout, deadline, ids, extras, alignment } = OPTIONS.try_with(Self::clone).unwrap_or_default();
+        let mut options = OPTIONS.try_with(Self::clone).unwrap_or_default();
+        if pool.settings.inherit_deadline || !pool.settings.forward_metadata.is_empty() {
+            options.inherit(&pool.settings);
+        }
+        let Self { timeout, deadline, ids, extras, alignment } = options;
         let stream_limits = Limits {
             deadline: earlier(deadline, timeout.and_then(|timeout| after(now, timeout))),
             credit_timeout: timeout.unwrap_or(pool.settings.timeout),
         };
         let deadline = earlier(deadline, after(now, stream_limits.credit_timeout));
         Resolved { deadline, stream_limits, ids: ids.unwrap_or_else(|| pool.next_ids()), extras, alignment }
+    }
+
+    /// Takes what `settings` ask for from the call that is being handled.
+    fn inherit(&mut self, settings: &Settings) {
+        let Some(context) = Context::current() else { return };
+        self.deadline = earlier(self.deadline, context.deadline().filter(|_| settings.inherit_deadline));
+        for (key, value) in settings.forward_metadata.iter().filter_map(|key| Some((key, context.metadata(key)?))) {
+            let metadata = &mut self.extras_mut().metadata;
+            if metadata.iter().all(|(known, _)| known != key) {
+                metadata.push((key.clone(), value.to_owned()));
+            }
+        }
     }
 
     fn within_outer(self) -> Self {

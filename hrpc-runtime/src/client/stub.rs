@@ -202,6 +202,9 @@ impl Stub {
         }
         let lane = &self.lanes[request.method.map_or(0, |method| self.lane_of_method[method])];
         let (mut attempts, mut now) = (Attempts::new(self, &lane.picker, observers, started, deadline), started);
+        if let Some(earlier) = request.earlier_run.take() {
+            attempts.continue_after(&earlier, request);
+        }
         loop {
             match self.attempt_once(lane, request, &attempts, now).await {
                 Ok(reply) => return Ok(reply),
@@ -230,6 +233,9 @@ impl Stub {
         };
         let (connection, is_observer) = (&pick.connection, pick.is_observer());
         let deadline = attempts.attempt_deadline(request, is_observer, now);
+        if let Some(progress) = &request.progress {
+            progress.note_attempt(connection);
+        }
         let mut welcomed = Ok(());
         if dialer.needs_hooks(connection) {
             welcome::start(&self.client, &lane.on_connect, connection, &dialer.runtime);

@@ -10,10 +10,10 @@ use hrpc_core::{Error, ErrorKind, Result};
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
-use super::Client;
-use super::connection::Request;
+use super::connection::{Connection, Request};
 use super::hooks::{Hooks, OutgoingCall};
 use super::stub::{Reply, Stub};
+use super::{Client, around};
 use crate::record::CallRecord;
 use crate::stream::observe;
 use crate::transport::{Address, Peer};
@@ -21,11 +21,12 @@ use crate::{lock, span};
 
 /// What only the connection's task sees of a call.
 #[derive(Default)]
-pub(super) struct Progress(Mutex<Seen>);
+pub(super) struct Progress(Mutex<Seen>, Mutex<Option<Arc<Connection>>>);
 
 #[derive(Default)]
 struct Seen {
     sent: Option<Instant>,
+    sends: u32,
     peer: Peer,
     result_bytes: usize,
     streamed_argument_bytes: usize,
@@ -47,7 +48,7 @@ struct Trace {
 
 #[inline]
 pub(super) fn is_wanted(hooks: &Hooks) -> bool {
-    !hooks.before_call.is_empty() || !hooks.after_call.is_empty() || span::is_wanted()
+    !hooks.before_call.is_empty() || !hooks.around_call.is_empty() || !hooks.after_call.is_empty() || span::is_wanted()
 }
 
 /// Makes the call of `method` that `request` is.
@@ -82,7 +83,11 @@ pub(super) async fn follow(
         outcome,
     });
     trace.follow_stream(&request.arguments, |seen| &mut seen.streamed_argument_bytes);
-    let reply = stub.run(request, started, deadline).instrument(span).await;
+    let reply = if trace.client.pool.settings.hooks.around_call.is_empty() {
+        stub.run(request, started, deadline).instrument(span).await
+    } else {
+        Box::pin(around::run(stub, position, request, &trace.progress, started, deadline)).instrument(span).await
+    };
     if let Ok(Reply::Encoded(result)) = &reply {
         lock(&trace.progress.0).result_bytes = result.payload.len();
         trace.follow_stream(&result.payload, |seen| &mut seen.result_bytes);
@@ -105,8 +110,28 @@ impl Progress {
         progress
     }
 
+    pub(super) fn note_attempt(&self, connection: &Arc<Connection>) {
+        let _last = lock(&self.1).replace(connection.clone());
+    }
+
+    /// Takes the connection of the last attempt.
+    pub(super) fn take_connection(&self) -> Option<Arc<Connection>> {
+        lock(&self.1).take()
+    }
+
+    /// How many attempts have been sent.
+    pub(super) fn sends(&self) -> u32 {
+        lock(&self.0).sends
+    }
+
     pub(super) fn note_sent(&self, peer: &Peer) {
-        *lock(&self.0) = Seen { sent: Some(Instant::now()), peer: peer.clone(), ..Seen::default() };
+        let mut seen = lock(&self.0);
+        *seen = Seen {
+            sent: Some(Instant::now()),
+            sends: seen.sends.saturating_add(1),
+            peer: peer.clone(),
+            ..Seen::default()
+        };
     }
 }
 
@@ -126,8 +151,10 @@ impl Trace {
 
 impl Drop for Trace {
     fn drop(&mut self) {
-        let (Seen { sent, peer, result_bytes, streamed_argument_bytes, stream_error }, ended) =
+        let (Seen { sent, peer, result_bytes, streamed_argument_bytes, stream_error, .. }, ended) =
             (std::mem::take(&mut *lock(&self.progress.0)), Instant::now());
+        // The connection may hold the request, and so the progress.
+        self.progress.take_connection();
         let outcome = self.outcome.take().unwrap_or_else(|| {
             Err(Error::of(ErrorKind::Timeout, "the call was cancelled by its caller").with_may_have_run(sent.is_some()))
         });

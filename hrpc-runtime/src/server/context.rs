@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -11,7 +11,9 @@ use hrpc_core::security::{AuthMethod, Authentication};
 use hrpc_core::user::User;
 use tokio::time::Instant;
 
+use super::departures::{Departures, GivenUp};
 use super::self_calls::{SelfCall, SelfCalls};
+use crate::alarm::sleep_until;
 use crate::transport::{Address, Peer};
 
 thread_local! {
@@ -21,8 +23,8 @@ thread_local! {
 
 /// Who made the call that is being handled, and what they sent along.
 ///
-/// Calls that a handler makes in turn inherit none of it, and nor do tasks that it spawns. A test can make
-/// one up:
+/// Tasks that a handler spawns inherit none of it, and calls that it makes only what their client
+/// [asks for](crate::client::ClientBuilder::inherit_deadline). A test can make one up:
 ///
 /// ```
 /// # hrpc::block_on(async {
@@ -52,6 +54,7 @@ pub(super) struct Origin {
     pub is_json: bool,
     /// The server's, and the connection's id there.
     pub self_calls: Option<(Arc<SelfCalls>, u64)>,
+    pub departures: Arc<Departures>,
 }
 
 impl Origin {
@@ -86,6 +89,26 @@ impl Context {
     /// When the caller stops waiting. Native and HBase 2 carry it.
     pub fn deadline(&self) -> Option<Instant> {
         self.deadline
+    }
+
+    /// Ends when the server begins to shut down, or the caller has gone: its connection has closed, it has dropped the
+    /// call, or its deadline has passed. A handler that waits for long, such as a long poll, should then return.
+    ///
+    /// For a context that a test made up, only the deadline counts.
+    pub fn closing(&self) -> impl Future<Output = ()> + Send + use<> {
+        let (departures, serial, deadline) = (self.origin.departures.clone(), self.serial, self.deadline);
+        let given_up = self.value::<GivenUp>().map(|given_up| given_up.0.clone());
+        async move {
+            let given_up = async {
+                let Some(given_up) = given_up else { return pending().await };
+                given_up.raised().await;
+            };
+            tokio::select! {
+                () = departures.wait(serial) => {}
+                () = given_up => {}
+                Ok(()) = sleep_until(deadline) => {}
+            }
+        }
     }
 
     /// The value that the caller attached under `key`. Only Native carries metadata.

@@ -6,6 +6,7 @@ mod access;
 mod builder;
 mod connection;
 mod context;
+mod departures;
 mod handler;
 mod listener;
 mod scheduler;
@@ -31,7 +32,7 @@ pub use telemetry::{Bound, CallStats, ConnectionStats, Refusals, ServerStats, Us
 use crate::transport::Address;
 use access::Policy;
 use connection::Acceptor;
-use stop::Stop;
+use handler::Health;
 
 /// A running server. Dropping it starts [`shutdown`](Self::shutdown).
 #[must_use = "dropping a server shuts it down"]
@@ -40,7 +41,7 @@ pub struct Server {
     /// Weak, so that the services are dropped at shutdown.
     acceptor: Weak<Acceptor>,
     authenticates: bool,
-    stop: Arc<Stop>,
+    health: Arc<Health>,
     /// Closed when the Listener ends.
     ended: watch::Receiver<()>,
 }
@@ -78,12 +79,19 @@ impl Server {
         Ok(())
     }
 
+    /// Sets what the server answers to `hrpc.Health`. It starts as serving, and is not once its shutdown has begun.
+    ///
+    /// A server that is not serving still runs every call that it gets, but its balanced Native clients avoid it.
+    pub fn set_serving(&self, serving: bool) {
+        self.health.set_serving(serving);
+    }
+
     /// Stops accepting, lets the calls it has taken finish, and delivers their replies.
     ///
     /// What is not done by [`shutdown_timeout`](ServerBuilder::shutdown_timeout) is dropped. A plain `fn`
     /// cannot be stopped, and runs on to its end.
     pub async fn shutdown(&self) {
-        self.stop.raise();
+        self.health.stop.raise();
         self.wait().await;
     }
 
@@ -96,7 +104,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.stop.raise();
+        self.health.stop.raise();
     }
 }
 

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use hrpc_core::catalog::Catalog;
 use hrpc_core::dialect::{Accepting, Dialect};
 use hrpc_core::security::Authenticator;
-use hrpc_core::{Error, ErrorKind, Result, listing};
+use hrpc_core::{Error, ErrorKind, Result, health, listing};
 use tokio::runtime::RuntimeFlavor;
 use tokio::sync::watch;
 
 use super::access::Policy;
 use super::connection::{Acceptor, Gate, Watchdog};
-use super::handler::{Handler, Listing, RetryCache, Served};
+use super::handler::{Handler, Health, Listing, RetryCache, Served};
 use super::scheduler::Scheduler;
 use super::self_calls::SelfCalls;
 use super::telemetry::Telemetry;
@@ -24,6 +24,7 @@ pub(super) struct Checked {
     pub builder: ServerBuilder,
     catalog: Arc<Catalog>,
     policy: Option<Arc<Policy>>,
+    health: Arc<Health>,
 }
 
 impl Checked {
@@ -32,6 +33,11 @@ impl Checked {
         authenticator.as_ref().map_or(Ok(()), Authenticator::check)?;
         settings.check()?;
         *dialects = with_standard(std::mem::take(dialects))?;
+        let health = Arc::<Health>::default();
+        if tables.iter().all(|table| table.name != health::PROTOCOL) {
+            tables.push(Arc::new(health::table()));
+            services.served.push(Served::Shared(health.clone()));
+        }
         tables.extend(settings.listing.then(|| Arc::new(listing::table())));
         let mut catalog = Catalog::new(tables, services.raw.is_some())?;
         catalog.takes_json = settings.json || settings.http;
@@ -40,11 +46,11 @@ impl Checked {
         let policy = access
             .take()
             .map(|access| Policy::new(access, &catalog, authenticator.is_some(), settings.handshake_timeout));
-        Ok(Self { policy: policy.transpose()?, catalog, builder })
+        Ok(Self { policy: policy.transpose()?, catalog, builder, health })
     }
 
     pub(super) fn start(self, listener: Box<dyn Listener>) -> io::Result<Server> {
-        let Self { builder, catalog, policy } = self;
+        let Self { builder, catalog, policy, health } = self;
         let ServerBuilder { settings, services, dialects, hooks, observers, authenticator, .. } = builder;
         let (address, runtime) = (listener.local_addr()?, crate::blocking::current_runtime());
         // A server reads the clock of the runtime that it runs on, which a test may have paused.
@@ -59,7 +65,8 @@ impl Checked {
             scheduler: Scheduler::new(settings.bounds(), workers, telemetry.clone()),
             telemetry,
             self_calls: SelfCalls::new(address.clone()),
-            stop: Arc::default(),
+            stop: health.stop.clone(),
+            health: health.clone(),
             watchdog: (runtime.runtime_flavor() != RuntimeFlavor::CurrentThread)
                 .then(|| Watchdog::new(runtime.clone())),
             has_other_workers: workers > 1,
@@ -73,8 +80,7 @@ impl Checked {
             settings,
         });
         let (alive, ended) = watch::channel(());
-        let server =
-            Server { address, acceptor: Arc::downgrade(&acceptor), authenticates, stop: acceptor.stop.clone(), ended };
+        let server = Server { address, acceptor: Arc::downgrade(&acceptor), authenticates, health, ended };
         runtime.spawn(async move {
             listener::run(acceptor, listener).await;
             drop(alive);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tokio::sync::Notify;
 
 /// Every connection looks at it in each turn, so looking takes no lock.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Stop {
     raised: AtomicBool,
     waiters: Notify,

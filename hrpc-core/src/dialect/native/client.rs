@@ -22,6 +22,8 @@ pub(super) struct Client {
     table: Arc<Table>,
     limit: usize,
     checks_version: bool,
+    /// Whether the server has agreed to send Serving frames.
+    hears_serving: bool,
     phase: Phase,
     channel: Channel,
     codes_by_name: HashMap<String, u64>,
@@ -47,6 +49,7 @@ impl Client {
             frame_limit: opening.limits.frame,
             user: user.cloned(),
             any_version: !opening.check_version,
+            watches_serving: opening.watches_serving,
             features: Features { streams: true, pieces: true },
         };
         frame::write(output, 0, frame::HELLO, 0, &hello.encode(), &Payload::default())?;
@@ -54,6 +57,7 @@ impl Client {
             table: table.clone(),
             limit: opening.limits.frame,
             checks_version: opening.check_version,
+            hears_serving: false,
             // Authentication has read the server's preamble.
             phase: if opening.login.is_some() { Phase::Welcome } else { Phase::Preamble },
             channel: Channel::default(),
@@ -67,12 +71,13 @@ impl Client {
         if self.checks_version && welcome.version != self.table.version {
             return ClientEvent::Refused(Error::mismatch(&self.table.name, self.table.version, welcome.version));
         }
-        self.phase = Phase::Open;
+        (self.phase, self.hears_serving) = (Phase::Open, welcome.serving.is_some());
         (self.channel.peer_limit, self.channel.features) = (welcome.frame_limit, welcome.features);
         self.codes_by_name = welcome.methods.into_iter().map(str::to_owned).zip(1..).collect();
         ClientEvent::Ready(Session {
             window: welcome.window,
             server_id: welcome.server_id,
+            is_serving: welcome.serving != Some(false),
             batch_limit: self.channel.batch_limit(),
         })
     }
@@ -109,6 +114,7 @@ impl ClientCodec for Client {
             (Phase::Open, _) if self.channel.is_stream_frame(kind) => {
                 ClientEvent::Stream(id, read_stream_frame(kind, payload)?)
             }
+            (Phase::Open, frame::SERVING) if self.hears_serving => ClientEvent::Serving(id == 1),
             (Phase::Open, frame::GOING_AWAY) => ClientEvent::GoingAway { last: id },
             (Phase::Welcome, frame::WELCOME) => self.welcomed(Welcome::decode(&payload?)?),
             (_, frame::PONG | frame::FIRST_OPTIONAL..) => ClientEvent::Handled,

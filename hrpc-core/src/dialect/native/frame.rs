@@ -27,6 +27,7 @@ pub(super) const CREDIT: u8 = 13;
 pub(super) const STOP: u8 = 14;
 pub(super) const PIECE: u8 = 15;
 pub(super) const ANNOUNCE: u8 = 16;
+pub(super) const SERVING: u8 = 20;
 /// A kind from this one up may be passed over by a peer that does not know it.
 pub(super) const FIRST_OPTIONAL: u8 = 0x80;
 

@@ -15,6 +15,7 @@ pub(super) struct Hello<'a> {
     pub user: Option<User>,
     /// Take the newest version if this one is not served.
     pub any_version: bool,
+    pub watches_serving: bool,
     pub features: Features,
 }
 
@@ -25,6 +26,8 @@ pub(super) struct Welcome<'a> {
     pub server_id: u64,
     /// The first has code 1.
     pub methods: Vec<&'a str>,
+    /// Whether the server is serving, if it will also tell of changes.
+    pub serving: Option<bool>,
     pub features: Features,
 }
 
@@ -48,6 +51,9 @@ impl<'a> Hello<'a> {
             payload.put_number_field(7, 1);
         }
         put_features(&mut payload, self.features);
+        if self.watches_serving {
+            payload.put_number_field(10, 1);
+        }
         payload
     }
 
@@ -65,6 +71,7 @@ impl<'a> Hello<'a> {
                 7 => hello.any_version = field.number()? != 0,
                 8 => hello.features.streams = field.number()? != 0,
                 9 => hello.features.pieces = field.number()? != 0,
+                10 => hello.watches_serving = field.number()? != 0,
                 _ => {}
             }
         }
@@ -87,6 +94,9 @@ impl<'a> Welcome<'a> {
             payload.put_bytes_field(6, name);
         }
         put_features(&mut payload, self.features);
+        if let Some(is_serving) = self.serving {
+            payload.put_number_field(10, if is_serving { 1 } else { 2 });
+        }
         payload
     }
 
@@ -97,6 +107,7 @@ impl<'a> Welcome<'a> {
             window: Window::UNLIMITED,
             server_id: 0,
             methods: Vec::new(),
+            serving: None,
             features: Features::default(),
         };
         let mut fields = Fields(payload);
@@ -113,6 +124,7 @@ impl<'a> Welcome<'a> {
                 6 => welcome.methods.push(field.text()?),
                 8 => welcome.features.streams = field.number()? != 0,
                 9 => welcome.features.pieces = field.number()? != 0,
+                10 => welcome.serving = Some(field.number()?).filter(|&state| state != 0).map(|state| state == 1),
                 _ => {}
             }
         }

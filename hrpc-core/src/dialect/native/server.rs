@@ -37,6 +37,9 @@ pub(super) struct Server {
     announced: BTreeSet<u64>,
     last_call: u64,
     going_away: bool,
+    is_serving: bool,
+    /// Whether the client has asked for Serving frames.
+    tells_serving: bool,
 }
 
 enum Phase {
@@ -67,6 +70,8 @@ impl Server {
             announced: BTreeSet::new(),
             last_call: 0,
             going_away: false,
+            is_serving: true,
+            tells_serving: false,
         }
     }
 
@@ -189,7 +194,9 @@ impl Server {
             server_id: *server_id,
             methods: table.iter().flat_map(|table| &table.methods).map(|method| &*method.name).collect(),
             features: hello.features,
+            serving: hello.watches_serving.then_some(self.is_serving),
         };
+        self.tells_serving = hello.watches_serving;
         self.channel.features = hello.features;
         frame::write(output, hello.frame_limit, frame::WELCOME, 0, &welcome.encode(), &Payload::default())?;
         let named =
@@ -278,6 +285,12 @@ impl ServerCodec for Server {
 
     fn awaits_calls(&self) -> bool {
         !self.announced.is_empty()
+    }
+
+    fn write_serving(&mut self, output: &mut Output, is_serving: bool) {
+        if std::mem::replace(&mut self.is_serving, is_serving) != is_serving && self.tells_serving {
+            frame::write_signal(output, frame::SERVING, is_serving.into());
+        }
     }
 
     fn write_going_away(&mut self, output: &mut Output) {

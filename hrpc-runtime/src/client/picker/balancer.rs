@@ -73,7 +73,7 @@ impl Balancer {
         let state = &mut *lock(&self.state);
         self.refresh(state, dialer, now)?;
         let count = state.slots.len();
-        let is_fit = |slot: &mut Slot| Ok(slot.is_candidate(tried, now) && slot.connect(dialer)?);
+        let is_fit = |slot: &mut Slot| Ok(slot.is_candidate(tried, now) && slot.connect(dialer)? && slot.is_serving());
         let Some(first) = state.find(state.turn, None, is_fit)? else { return Ok(None) };
         state.turn = first + 1;
         let second = match count {
@@ -113,7 +113,7 @@ impl Balancer {
 
     pub(super) fn has_untried(&self, tried: &[Address]) -> bool {
         let now = Instant::now();
-        lock(&self.state).slots.iter().any(|slot| slot.is_candidate(tried, now))
+        lock(&self.state).slots.iter().any(|slot| slot.is_candidate(tried, now) && slot.is_serving())
     }
 
     pub(super) fn set_aside(&self) -> Vec<(Address, Error)> {
@@ -131,7 +131,8 @@ impl Balancer {
         let state = &mut *lock(&self.state);
         let is_connecting = |slot: &Slot| slot.open(dialer).is_some_and(|open| !dialer.is_ready(open));
         let is_ready = |slot: &mut Slot| Ok(slot.open(dialer).is_some_and(|open| dialer.is_ready(open)));
-        if let Some(ready) = state.find(state.turn, None, is_ready)? {
+        let serving = state.find(state.turn, None, |slot| Ok(slot.is_serving() && is_ready(slot)?))?;
+        if let Some(ready) = serving.or(state.find(state.turn, None, is_ready)?) {
             let is_promising = |slot: &Slot| is_connecting(slot) && slot.replica.failure().is_none();
             if now < since + CONNECT_GRACE && state.slots.iter().any(is_promising) {
                 return Ok(Next::Wait(Some(since + CONNECT_GRACE)));
@@ -238,6 +239,12 @@ impl Slot {
     fn open(&self, dialer: &Dialer<'_>) -> Option<&Arc<Connection>> {
         let (owner, connection) = self.connection.as_ref()?;
         (*owner == dialer.owner && connection.is_open()).then_some(connection)
+    }
+
+    /// A server is taken to be serving until it says otherwise on an open connection.
+    #[inline]
+    fn is_serving(&self) -> bool {
+        self.connection.as_ref().is_none_or(|(_, connection)| connection.is_serving() || !connection.is_open())
     }
 
     /// Starts a connection if there is none, and says whether it is ready.

@@ -7,7 +7,7 @@ use hrpc_core::catalog::{Catalog, Entry, Route};
 use hrpc_core::dialect::Target;
 use hrpc_core::table::{Method, Table};
 use hrpc_core::user::User;
-use hrpc_core::{Error, Result};
+use hrpc_core::{Error, Result, health};
 
 use super::acl::{Acl, Names};
 use super::{Access, parse_rules};
@@ -41,7 +41,8 @@ pub(super) struct Claimant {
 
 impl ServiceAcls {
     pub(super) fn new(access: &Access, catalog: Arc<Catalog>) -> Result<Self> {
-        let is_served = |name: &str| catalog.entries().iter().any(|entry| entry.table.name == name);
+        let guarded = || catalog.entries().iter().filter(|entry| !health::is_built_in(&entry.table));
+        let is_served = |name: &str| guarded().any(|entry| entry.table.name == name);
         let check_served = |protocol: &str| match is_served(protocol) || (catalog.takes_raw && protocol != OTHERS) {
             true => Ok(()),
             false => Err("no protocol of that name on the wire is served".to_owned()),
@@ -63,7 +64,8 @@ impl ServiceAcls {
     pub(super) fn permits(self: Arc<Self>, caller: Claimant) -> Permits {
         let of_entry = |entry: &Entry| {
             let served = self.served(entry);
-            entry.table.methods.iter().map(|method| self.admit(&caller, &offering(served, method))).collect()
+            let admit = |method| health::is_built_in(served) || self.admit(&caller, &offering(served, method));
+            entry.table.methods.iter().map(admit).collect()
         };
         Permits { methods: self.catalog.entries().iter().map(of_entry).collect(), caller, acls: self }
     }
@@ -112,7 +114,7 @@ impl Permits {
             [] => self.acls.admit(&self.caller, &[&entry.table.name, &self.acls.served(entry).name]),
             _ => methods.contains(&true),
         };
-        let mut entries = catalog.entries().iter().zip(&self.methods);
+        let entries = catalog.entries().iter().zip(&self.methods);
         let mut named = entries.clone().filter(|(entry, _)| Some(&*entry.table.name) == protocol).peekable();
         if let (Some(protocol), Some(_)) = (protocol, named.peek()) {
             return if named.any(may_call) { Ok(()) } else { Err(self.refusal(Some(protocol), None)) };
@@ -123,6 +125,8 @@ impl Permits {
             .map(String::as_str)
             .chain([OTHERS])
             .filter(|_| catalog.takes_raw);
+        // Everyone may ask for the health, which is no reason to keep any other connection open.
+        let mut entries = entries.filter(|(entry, _)| !health::is_built_in(&entry.table));
         if entries.any(may_call) || raw.any(|protocol| self.acls.admit_raw(&self.caller, protocol)) {
             return Ok(());
         }

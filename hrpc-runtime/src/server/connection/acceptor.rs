@@ -18,7 +18,7 @@ use super::closing::close;
 use super::handshake::Spoken;
 use super::watchdog::Watchdog;
 use super::{Connection, driver, handshake};
-use crate::server::handler::Handler;
+use crate::server::handler::{Handler, Health};
 use crate::server::scheduler::Scheduler;
 use crate::server::self_calls::SelfCalls;
 use crate::server::settings::Settings;
@@ -37,6 +37,7 @@ pub(in crate::server) struct Acceptor {
     pub telemetry: Arc<Telemetry>,
     pub self_calls: Arc<SelfCalls>,
     pub stop: Arc<Stop>,
+    pub health: Arc<Health>,
     /// `None` on a runtime of one thread.
     pub watchdog: Option<Arc<Watchdog>>,
     /// With one worker, a task for a call could only run after the connection's.

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use super::streams::StreamingCall;
+use crate::server::departures::Departures;
 use crate::server::handler::Handled;
 use crate::server::scheduler::Account;
 use crate::server::telemetry::Trace;
@@ -19,6 +20,7 @@ pub(super) struct Calls {
     /// By id and serial number, since Java's ids may repeat. Dropping a sender stops its `cancel` method.
     stops: BTreeMap<(u64, u64), Option<oneshot::Sender<()>>>,
     cancellable: usize,
+    pub departures: Arc<Departures>,
     /// Those that write result streams.
     writers: JoinSet<()>,
 }
@@ -72,6 +74,7 @@ impl Calls {
             // Panics are caught inside, so a task fails only when the runtime shuts down.
             if let Ok((call, handled)) = joined? {
                 self.cancellable -= self.stops.remove(&(call.header.id, call.serial)).flatten().iter().len();
+                self.departures.forget(call.serial);
                 return Some((call, handled));
             }
         }
@@ -81,12 +84,14 @@ impl Calls {
     pub(super) fn cancel(&mut self, account: &Account, id: u64) {
         if let Some((&(_, serial), stop)) = self.stops.range_mut((id, 0)..=(id, u64::MAX)).next() {
             account.withdraw(serial);
+            self.departures.cancel(serial);
             self.cancellable -= stop.take().iter().len();
         }
     }
 
     /// The peer has left, so all calls that are marked `cancel` end.
     pub(super) fn abandon(&mut self, account: &Account) {
+        self.departures.all.raise();
         account.abandon(self.serials());
         for (&(_, serial), stop) in self.stops.iter_mut().filter(|(_, stop)| stop.is_some()) {
             account.withdraw(serial);
@@ -97,6 +102,7 @@ impl Calls {
 
     /// Lets the calls of a closed connection run to their end.
     pub(super) async fn drain(self) {
+        self.departures.all.raise();
         let (mut tasks, mut writers) = (self.tasks, self.writers);
         drop(self.stops);
         while tasks.join_next().await.is_some() {}

@@ -8,6 +8,7 @@ mod driver;
 mod handshake;
 mod reader;
 mod responder;
+mod serving;
 mod stall;
 mod streams;
 mod timers;
@@ -37,6 +38,7 @@ use calls::{Call, Calls};
 use closing::LINGER;
 use reader::Reader;
 use responder::Responder;
+use serving::ServingWatch;
 use timers::Timers;
 
 /// After this many reads, replies are sent and other tasks get their turn.
@@ -58,6 +60,7 @@ struct Connection {
     streams: Option<Streams>,
     responder: Responder,
     timers: Timers,
+    serving: Option<ServingWatch>,
     phase: Phase,
     last_serial: u64,
     now: Instant,
@@ -105,7 +108,9 @@ impl Connection {
         accepted: Instant,
     ) -> Self {
         let self_calls = Some((server.self_calls.clone(), registration.id));
-        let origin = Origin { peer: socket.peer().clone(), self_calls, ..Origin::default() };
+        let calls = Calls::default();
+        let departures = calls.departures.clone();
+        let origin = Origin { peer: socket.peer().clone(), self_calls, departures, ..Origin::default() };
         Self {
             socket,
             codec: dialect.rules().accept(server.accepting.clone()),
@@ -114,10 +119,11 @@ impl Connection {
             account: Account::open(server.scheduler.clone(), registration.id),
             registration,
             reader: Reader::default(),
-            calls: Calls::default(),
+            calls,
             streams: None,
             responder: Responder::new(accepted),
             timers: Timers::new(&server.settings, accepted),
+            serving: None,
             phase: Phase::Serving,
             last_serial: 0,
             now: accepted,
@@ -136,6 +142,9 @@ impl Connection {
     /// Reads on until it meets a call to be polled on this task. Other calls get tasks of their own.
     #[inline]
     fn next_inline_call(&mut self, cx: &mut Context<'_>, turn: &mut Turn) -> Option<NewCall> {
+        if turn.may_inline {
+            self.watch_serving(cx);
+        }
         self.read(cx, turn).unwrap_or_else(|error| {
             self.server.telemetry.note(Event::Dismissed(&error));
             self.server.report(self.socket.peer(), &error);
@@ -288,7 +297,8 @@ impl Connection {
         let seen = self.dispatcher.carries_state_id.then(seen);
         let context = context::Context::of_call(self.dispatcher.origin.clone(), serial, deadline, header.ids, extras);
         let context = seen.into_iter().fold(context, context::Context::with_state_id);
-        let trace = self.server.telemetry.wants_traces().then(|| {
+        let is_probe = || target.as_ref().is_ok_and(|target| self.server.handler.is_probe(target));
+        let trace = (self.server.telemetry.wants_traces() && !is_probe()).then(|| {
             let subject = target.as_ref().map_or(Subject::Unknown, |target| Subject::of(target, None));
             self.server.telemetry.trace(subject, context.clone(), payload.len())
         });
@@ -355,6 +365,7 @@ impl Connection {
     fn go_away(&mut self) {
         if self.phase == Phase::Serving {
             self.phase = Phase::GoingAway;
+            self.calls.departures.all.raise();
             self.codec.write_going_away(&mut self.socket.wire.output);
         }
     }

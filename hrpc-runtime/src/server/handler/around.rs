@@ -7,7 +7,7 @@
 use std::any::Any;
 use std::fmt;
 use std::future::{pending, poll_fn};
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, ready};
 
@@ -16,11 +16,14 @@ use hrpc_core::{Error, ErrorKind, Result};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use super::{Dispatcher, Handled, Handler, IncomingCall, Request};
+use super::hooked_stream::HookedStream;
+use super::{Dispatcher, Handled, Handler, IncomingCall, Request, result_stream};
 use crate::lock;
 use crate::reply::Reply;
 use crate::server::context::{Context, within};
+use crate::server::departures::GivenUp;
 use crate::server::scheduler::Ticket;
+use crate::server::stop::Stop;
 use crate::server::telemetry::Subject;
 
 /// A call whose arguments are not decoded yet, as a server's
@@ -37,11 +40,20 @@ pub struct ServerNext {
     start: oneshot::Sender<Start>,
 }
 
-pub(super) type AroundCall =
-    Arc<dyn Fn(ServerCall, ServerNext) -> Pin<Box<dyn Future<Output = Result<Reply>> + Send>> + Send + Sync>;
+pub(super) type AroundCall = Arc<dyn Fn(ServerCall, ServerNext) -> Hooked + Send + Sync>;
+pub(super) type Hooked = Pin<Box<dyn Future<Output = Result<Reply>> + Send>>;
+/// Ends the wait in `next.run`.
+pub(super) type Waiter = oneshot::Sender<Result<()>>;
 
 /// The method's context, and where to say how it ended.
-type Start = (Context, oneshot::Sender<Result<()>>);
+type Start = (Context, Waiter);
+
+/// What ends the hooks' time on the call's own task.
+enum Turn {
+    Answered(Result<Reply>),
+    /// They go on waiting, on the task that writes the result stream.
+    Streaming(Response, Waiter),
+}
 
 /// Methods that run on after their hooks have answered.
 #[derive(Default)]
@@ -71,7 +83,7 @@ impl ServerCall {
 }
 
 impl ServerNext {
-    /// Runs the rest of the call. A panic in it is an error.
+    /// Runs the rest of the call, to the end of its result stream if it has one. A panic in it is an error.
     ///
     /// Dropping the future only stops the waiting: a method that has started runs on, unless it is marked `cancel`.
     pub async fn run(self, call: ServerCall) -> Result<Reply> {
@@ -90,29 +102,28 @@ impl ServerNext {
 
 impl Dispatcher {
     /// As [`handle`](Self::handle), with the hooks between the access rules and the rest.
-    pub(super) async fn handle_in_hooks(self: Arc<Self>, request: Request, ticket: Ticket) -> Handled {
+    pub(super) async fn handle_in_hooks(self: Arc<Self>, request: Request, mut ticket: Ticket) -> Handled {
         let (route, trace) = (request.header.route(), request.header.trace.clone());
         if let Err(refusal) = self.authorize(&request.header) {
             return self.finish(route, Err(refusal), ticket);
         }
         let subject = Subject::of(&request.header.target, None);
-        if !ticket.is_known() {
-            ticket.adopt(self.need(&request.header, &request.context), subject.clone());
-        }
+        // A hook may wait. The bounds, the deadline and a cancel must still be able to keep the method from starting.
+        ticket.schedule(|| (self.need(&request.header, &request.context), subject.clone()));
         let ticket = Arc::new(ticket);
 
         let mut context = Some(request.context.clone());
         let call = ServerCall(IncomingCall::new(self.handler.catalog.clone(), subject, request.context.clone()));
         let (start, mut started) = oneshot::channel();
-        let mut hooks = pin!(ServerNext { handler: self.handler.clone(), hook: 0, start }.run(call));
+        let mut hooks: Hooked = Box::pin(ServerNext { handler: self.handler.clone(), hook: 0, start }.run(call));
         let (mut unstarted, mut running, mut ended) = (Some(request), None, None);
-        let answer = poll_fn(|cx| {
+        let turn = poll_fn(|cx| {
             loop {
                 let entered = trace.as_ref().map(|trace| trace.span.enter());
                 let answer = within(&mut context, || hooks.as_mut().poll(cx));
                 drop(entered);
-                if answer.is_ready() {
-                    return answer;
+                if let Poll::Ready(answer) = answer {
+                    return Poll::Ready(Turn::Answered(answer));
                 }
                 if unstarted.is_some() {
                     let start = ready!(Pin::new(&mut started).poll(cx)).ok();
@@ -120,13 +131,36 @@ impl Dispatcher {
                     running = unstarted.take().zip(start).map(rest);
                 }
                 let Some(rest) = &mut running else { return Poll::Pending };
-                ended = Some(ready!(rest.as_mut().poll(cx)));
+                let (outcome, waiter) = ready!(rest.as_mut().poll(cx));
                 running = None;
+                match outcome {
+                    Ok(response) if response.payload.stream().is_some() => {
+                        return Poll::Ready(Turn::Streaming(response, waiter));
+                    }
+                    outcome => {
+                        let _unheard = waiter.send(outcome.as_ref().map(drop).map_err(Error::clone));
+                        ended = Some(outcome);
+                    }
+                }
             }
         })
         .await;
-        let outcome = reconcile(answer, ended, running.is_some());
+        let outcome = match turn {
+            Turn::Answered(answer) => reconcile(answer, ended, running.is_some()),
+            Turn::Streaming(response, waiter) => {
+                let _entered = trace.as_ref().map(|trace| trace.span.enter());
+                let hooked = |items| {
+                    let items = Box::pin(HookedStream::new(items, hooks, waiter));
+                    within(&mut context, || result_stream::in_context(items, self.handler.telemetry.clone()))
+                };
+                if let Some(slot) = response.payload.stream() {
+                    slot.wrap(hooked);
+                }
+                Ok(response)
+            }
+        };
         if let Some(rest) = running {
+            ticket.abandon();
             self.handler.detached.spawn(async move { drop(rest.await) });
         }
         match Arc::into_inner(ticket) {
@@ -136,9 +170,15 @@ impl Dispatcher {
     }
 
     /// What `next.run` starts.
-    async fn run_rest(self: Arc<Self>, mut request: Request, ticket: Arc<Ticket>, start: Start) -> Result<Response> {
+    async fn run_rest(
+        self: Arc<Self>,
+        mut request: Request,
+        ticket: Arc<Ticket>,
+        start: Start,
+    ) -> (Result<Response>, Waiter) {
         let (context, mut waiter) = start;
-        request.context = context;
+        let given_up = Arc::<Stop>::default();
+        request.context = context.with_value(GivenUp(given_up.clone()));
         let callers_stop = request.stop.take();
         let stop;
         (stop, request.stop) = callers_stop.is_some().then(oneshot::channel).unzip();
@@ -148,9 +188,10 @@ impl Dispatcher {
                 let _dropped = callers_stop.await;
             };
             tokio::select! {
-                () = waiter.closed() => {}
+                () = waiter.closed() => ticket.withdraw(),
                 () = cancelled => {}
             }
+            given_up.raise();
             drop(stop);
             pending().await
         };
@@ -159,15 +200,14 @@ impl Dispatcher {
             outcome = watching => outcome,
             outcome = self.call_in_context(request, &ticket) => outcome,
         };
-        let _unheard = waiter.send(outcome.as_ref().map(drop).map_err(Error::clone));
-        outcome
+        (outcome, waiter)
     }
 }
 
 /// What the caller is told, given the hooks' `answer` and how the rest of the call has `ended`, if it has.
-fn reconcile(answer: Result<Reply>, ended: Option<Result<Response>>, is_running: bool) -> Result<Response> {
+pub(super) fn reconcile<T>(answer: Result<Reply>, ended: Option<Result<T>>, has_started: bool) -> Result<T> {
     let may_have_run =
-        is_running || ended.as_ref().is_some_and(|ended| ended.as_ref().err().is_none_or(Error::may_have_run));
+        has_started || ended.as_ref().is_some_and(|ended| ended.as_ref().err().is_none_or(Error::may_have_run));
     let error = match (answer, ended) {
         (Ok(_), Some(Ok(response))) => return Ok(response),
         (Ok(_), _) => Error::other("an `around_call` hook returned the reply of another call"),

@@ -2,6 +2,8 @@
 
 mod around;
 mod decode;
+mod health;
+mod hooked_stream;
 mod hooks;
 mod listing;
 mod method_stats;
@@ -26,6 +28,7 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
 pub use around::{ServerCall, ServerNext};
+pub(super) use health::Health;
 pub(super) use hooks::Hooks;
 pub use hooks::IncomingCall;
 pub(super) use listing::Listing;
@@ -52,6 +55,8 @@ pub(super) struct Handler {
     methods: Vec<Vec<MethodStats>>,
     raw_calls: MethodStats,
     user_keys: RandomState,
+    /// The entry of `hrpc.Health` in the catalog.
+    health: Option<usize>,
     pub detached: Detached,
 }
 
@@ -105,14 +110,32 @@ impl Handler {
         let entries = catalog.entries().iter();
         let methods =
             entries.map(|entry| entry.table.methods.iter().map(|_| MethodStats::default()).collect()).collect();
+        let health = catalog.entries().iter().position(|entry| hrpc_core::health::is_built_in(&entry.table));
         let (raw_calls, user_keys, detached) = Default::default();
-        Arc::new(Self { catalog, services, hooks, retry_cache, telemetry, methods, raw_calls, user_keys, detached })
+        Arc::new(Self {
+            catalog,
+            services,
+            hooks,
+            retry_cache,
+            telemetry,
+            methods,
+            raw_calls,
+            user_keys,
+            health,
+            detached,
+        })
     }
 
     /// What was learned of a method, or of all raw calls.
     #[inline]
     pub(super) fn stats(&self, route: Option<Route>) -> &MethodStats {
         route.map_or(&self.raw_calls, |route| &self.methods[route.entry][route.method])
+    }
+
+    /// Whether a call asks for the server's health. No rule or hook applies to it, and it waits for no turn.
+    #[inline]
+    pub(super) fn is_probe(&self, target: &Target) -> bool {
+        matches!(target, Target::Methods(routes) if routes.iter().all(|route| Some(route.entry) == self.health))
     }
 
     /// Whether any method that a call may be for has `property`.
@@ -161,7 +184,7 @@ impl Dispatcher {
 
     /// Handles a request. The `around_call` hooks, if there are any, wrap all of [`call`](Self::call) but the rules.
     pub(super) async fn handle(self: Arc<Self>, request: Request, ticket: Ticket) -> Handled {
-        if !self.handler.hooks.around_call.is_empty() {
+        if !self.handler.hooks.around_call.is_empty() && !self.handler.is_probe(&request.header.target) {
             return Box::pin(self.handle_in_hooks(request, ticket)).await;
         }
         let route = request.header.route();
@@ -204,19 +227,23 @@ impl Dispatcher {
         stop: Option<oneshot::Receiver<()>>,
         ticket: &Ticket,
     ) -> Result<Response> {
-        self.authorize(header)?;
+        // Large arguments must wait for memory, whatever they are for.
+        let is_probe = self.handler.is_probe(&header.target) && payload.len() <= TINY;
+        if !is_probe {
+            self.authorize(header)?;
+        }
         let call = async {
             let (job, route) = self.decode(header, payload, ticket).await?;
             let method = route.map(|route| self.handler.catalog.method(route));
             let (stop, cached) =
                 (stop.filter(|_| method.is_some_and(|method| method.cancel)), self.cached(header, method));
-            if stop.is_none() && cached.is_none() && self.handler.hooks.before_call.is_empty() {
+            if is_probe || (stop.is_none() && cached.is_none() && self.handler.hooks.before_call.is_empty()) {
                 return self.invoke(header, job, ticket).await;
             }
             // Boxed, so that the calls that need none of it stay small.
             Box::pin(until_stopped(stop, self.run(header, route, cached, job, ticket))).await
         };
-        if !ticket.is_known() {
+        if is_probe || !ticket.is_known() {
             return call.await;
         }
         ticket.start(|| self.memory(header)).await?;
@@ -310,7 +337,8 @@ impl Dispatcher {
 
     fn need(&self, header: &RequestHeader, context: &Context) -> Need {
         let Handler { hooks, telemetry, user_keys, .. } = &*self.handler;
-        let chosen = hooks.fair_by.as_ref().and_then(|key| telemetry.catching(|| key(context, user_keys)).ok());
+        let fair_by = hooks.fair_by.as_ref().filter(|_| !self.handler.is_probe(&header.target));
+        let chosen = fair_by.and_then(|key| telemetry.catching(|| key(context, user_keys)).ok());
         let (received, deadline) = (header.received, context.deadline());
         Need {
             user: chosen.map_or(self.user, |key| user_keys.hash_one((self.origin.is_proved(), key))),

@@ -116,6 +116,25 @@ impl Ticket {
         self.is_known.load(Relaxed)
     }
 
+    /// Has a call that was to start at once wait for its turn after all.
+    pub(in crate::server) fn schedule(&mut self, describe: impl FnOnce() -> (Need, Subject)) {
+        if !self.is_known() {
+            let (need, subject) = describe();
+            *self = self.account.submit(self.serial, need, subject);
+        }
+    }
+
+    /// If the call has not started, it never will.
+    pub(in crate::server) fn withdraw(&self) {
+        self.account.withdraw(self.serial);
+    }
+
+    /// Nobody waits for the call any more, and its connection no longer knows of it.
+    pub(in crate::server) fn abandon(&self) {
+        self.withdraw();
+        self.account.abandon([self.serial].into_iter());
+    }
+
     /// Waits until the call may start. `memory` is asked each time, since other calls teach what a method takes.
     pub(in crate::server) async fn start(&self, memory: impl Fn() -> Memory) -> Result<()> {
         let started = poll_fn(|cx| {

@@ -4,7 +4,7 @@
 
 use hrpc_core::catalog::{Catalog, Entry};
 use hrpc_core::security::AuthMethod;
-use hrpc_core::{ErrorKind, class};
+use hrpc_core::{ErrorKind, class, health};
 use metrics::{Counter, Gauge, Histogram, Label, Unit};
 
 use super::{Event, Metrics, Refusals};
@@ -44,7 +44,8 @@ impl Series {
         let refused_calls = Refusals::default().by_cause().into_iter().map(refused).collect();
         let (gauge, counter) = (|name, help| gauge(name, help, &labels), |name, help| counter(name, help, &labels));
         let of_entry = |Entry { table, .. }: &Entry| {
-            table.methods.iter().map(|method| MethodSeries::register(server, &table.name, &method.name)).collect()
+            let counted = table.methods.iter().filter(|_| !health::is_built_in(table));
+            counted.map(|method| MethodSeries::register(server, &table.name, &method.name)).collect()
         };
         Self {
             open_connections: gauge("open_connections", "Connections that are open."),
@@ -79,7 +80,8 @@ impl Series {
             Event::Queue { from, to } => self.queue_length.increment(to as f64 - from as f64),
             Event::Refused(cause) => self.refused_calls[cause].increment(1),
             Event::Call { route, record, started } => {
-                let method = route.map_or(&self.other_methods, |route| &self.methods[route.entry][route.method]);
+                let method = route.and_then(|route| self.methods[route.entry].get(route.method));
+                let method = method.unwrap_or(&self.other_methods);
                 method.queue_time.record(record.time_queued());
                 if started {
                     method.processing_time.record(record.time_running());

@@ -73,7 +73,8 @@ impl Session {
         let arguments = arguments.map_err(|error| refuse(subject.clone(), error))?;
         let arguments = if arguments.is_empty() { Bytes::from_static(b"{}") } else { arguments };
 
-        let (bytes, trace) = (arguments.len() + metadata_bytes, trace(subject, arguments.len()));
+        let trace = if handler.is_probe(&target) { None } else { trace(subject, arguments.len()) };
+        let bytes = arguments.len() + metadata_bytes;
         let header = RequestHeader { target, ids: None, received, bytes, trace };
         let request = Request { header, context, payload: arguments.into(), stop: None };
         let mut running = Running::start(self.clone(), dispatcher, serial, request);

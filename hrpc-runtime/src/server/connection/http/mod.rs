@@ -68,6 +68,7 @@ pub(super) async fn serve(
         }
         let due = timers.watch(cx, &session, &traffic)?;
         if !is_closing && (due == Due::Close || stop.as_mut().poll(cx).is_ready()) {
+            session.departures.all.raise();
             is_closing = true;
             Pin::new(&mut connection).graceful_shutdown();
             cx.waker().wake_by_ref();

@@ -45,7 +45,7 @@ pub(super) fn result(session: &Arc<Session>, json: Bytes, charged: usize) -> Rep
 }
 
 pub(super) fn health(session: &Arc<Session>) -> Result<Reply, Failure> {
-    if session.server.stop.is_raised() {
+    if !session.server.health.is_serving() {
         return Err(Error::busy("the server is not serving").into());
     }
     Ok(result(session, Bytes::from_static(br#"{"serving":true}"#), 0))

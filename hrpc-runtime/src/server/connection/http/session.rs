@@ -12,6 +12,7 @@ use crate::server::access::Admitted;
 use crate::server::connection::Acceptor;
 use crate::server::connection::admission::UserPermit;
 use crate::server::context::Origin;
+use crate::server::departures::Departures;
 use crate::server::handler::{Dispatcher, Handled};
 use crate::server::scheduler::Account;
 use crate::server::telemetry::{Event, Refusal, Registration};
@@ -21,6 +22,7 @@ pub(super) struct Session {
     pub server: Arc<Acceptor>,
     pub peer: Peer,
     pub account: Arc<Account>,
+    pub departures: Arc<Departures>,
     /// Whether the connection is within `max_connections`.
     has_permit: bool,
     /// Only the connection's task takes it. It is a lock because hyper owns the futures that share it.
@@ -62,6 +64,7 @@ impl Session {
     pub(super) fn new(server: Arc<Acceptor>, peer: Peer, id: u64, has_permit: bool) -> Arc<Self> {
         let self_calls = Some((server.self_calls.clone(), id));
         let origin = Origin { peer: peer.clone(), self_calls, is_json: true, ..Origin::default() };
+        let departures = origin.departures.clone();
         let state = Mutex::new(State {
             progress: Progress::default(),
             abandoned: JoinSet::new(),
@@ -70,7 +73,14 @@ impl Session {
             is_registered: false,
             user_permit: None,
         });
-        Arc::new(Self { account: Account::open(server.scheduler.clone(), id), server, peer, has_permit, state })
+        Arc::new(Self {
+            account: Account::open(server.scheduler.clone(), id),
+            server,
+            peer,
+            departures,
+            has_permit,
+            state,
+        })
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -161,6 +171,7 @@ impl Session {
 
     /// Frees what the connection holds, and gives the calls that still run.
     pub(super) fn close(&self) -> JoinSet<Handled> {
+        self.departures.all.raise();
         self.account.close(std::iter::empty());
         let mut state = self.state();
         state.user_permit = None;
