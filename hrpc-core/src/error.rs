@@ -163,7 +163,7 @@ impl Error {
     }
 
     /// Asks the client to wait at least `pause` before it repeats the call, as after [`busy`](Self::busy). If its
-    /// deadline comes first, the call fails at once with this error. Only Native carries it.
+    /// deadline comes first, the call fails at once with this error. Native and HTTP carry it.
     #[must_use]
     pub fn with_retry_after(self, pause: Duration) -> Self {
         self.edit(|inner| inner.retry_after = Some(pause))
@@ -286,6 +286,10 @@ impl Error {
 
     pub fn with_detail(self, detail: Bytes) -> Self {
         self.edit(|inner| inner.detail = Some(detail))
+    }
+
+    pub fn without_detail(self) -> Self {
+        self.edit(|inner| (inner.detail, inner.json_detail) = (None, None))
     }
 
     pub fn with_json_detail(self, json_detail: Option<Bytes>) -> Self {

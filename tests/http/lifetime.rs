@@ -99,6 +99,15 @@ async fn a_caller_that_was_never_admitted_cannot_keep_its_connection() {
     assert_eq!(began.elapsed().as_secs(), 10);
 }
 
+#[tokio::test]
+async fn health_follows_set_serving() {
+    let server = in_memory(desk()).await;
+    server.set_serving(false);
+    get(&server, "/healthz").await.fails(503, "unavailable", "not serving");
+    server.set_serving(true);
+    assert_eq!(get(&server, "/healthz").await.ok(), r#"{"serving":true}"#);
+}
+
 #[tokio::test(start_paused = true)]
 async fn connections_have_their_bounds() {
     let bounded = [(desk().max_connections(1), "max_connections`"), (desk().max_connections_per_user(1), "per_user")];

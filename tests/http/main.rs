@@ -5,9 +5,11 @@ mod calls;
 mod doors;
 mod isolation;
 mod lifetime;
+mod native;
 mod peer;
 mod programs;
 mod service;
+mod streams;
 
 use std::time::Duration;
 

@@ -5,6 +5,7 @@ mod cluster;
 mod health;
 mod import;
 mod jar;
+mod json;
 mod list;
 mod postcard;
 mod probe;

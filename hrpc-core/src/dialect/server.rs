@@ -103,6 +103,8 @@ pub struct Caller {
     pub protocol: Option<String>,
     /// Whether the client was told the window, and sends pings that need an answer.
     pub windowed: bool,
+    /// Whether its values are JSON, whatever the engine of the protocol that it calls.
+    pub is_json: bool,
 }
 
 /// A call whose arguments are not decoded yet.

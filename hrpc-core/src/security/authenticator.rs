@@ -222,6 +222,12 @@ impl Verified {
                 })
             }
         };
-        Ok(Caller { user, authentication: self.authentication.clone(), protocol: None, windowed: false })
+        Ok(Caller {
+            user,
+            authentication: self.authentication.clone(),
+            protocol: None,
+            windowed: false,
+            is_json: false,
+        })
     }
 }

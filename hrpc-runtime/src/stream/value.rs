@@ -1,7 +1,7 @@
 //! How the serde engines carry a [`Streaming`]: `None` stands in its place, and its items go beside the payload.
 
 use futures_util::StreamExt;
-use hrpc_core::engine::{Decode, Encode, Engine, Msgpack, Postcard};
+use hrpc_core::engine::{Decode, Encode, Engine, EngineKind, Msgpack, Postcard};
 use hrpc_core::exception::Exception;
 use hrpc_core::glue::{Arguments, Value};
 use hrpc_core::reader::Reader;
@@ -84,6 +84,10 @@ fn detach<E: Engine, T: Value<E, T> + 'static, X: Exception<E>>(reader: &mut Rea
         let value = T::read_result(&mut reader).and_then(|value| E::end_result(&mut reader).map(|()| value));
         value.map_err(|error| error.context("cannot read an item"))
     };
-    let failed = |error: Error| X::from_error(error.with_may_have_run(true).out_of_call());
+    let failed = move |error: Error| {
+        // The error type reads fields in its own engine, and would misread a caller's JSON.
+        let error = if is_json && E::KIND != EngineKind::Json { error.without_detail() } else { error };
+        X::from_error(error.with_may_have_run(true).out_of_call())
+    };
     Ok(Streaming::new(items.map(move |item| item.and_then(&decode).map_err(failed))))
 }

@@ -23,7 +23,7 @@ const SASL: ClientSasl = ClientSasl { preamble: sasl::write_preamble, framing: &
 struct Native;
 
 impl Dialect {
-    /// hrpc's own dialect, for the `msgpack` and `postcard` engines. It alone carries deadlines,
+    /// hrpc's own dialect, for the `msgpack`, `postcard` and `json` engines. It alone carries deadlines,
     /// cancels and metadata.
     pub const NATIVE: Self = Self::built_in(&Native);
 }
@@ -83,5 +83,5 @@ fn read_servers_preamble(input: &mut Input) -> Result<bool> {
 }
 
 fn engine_named(name: &str) -> Option<EngineKind> {
-    [EngineKind::Msgpack, EngineKind::Postcard].into_iter().find(|engine| engine.name() == name)
+    [EngineKind::Msgpack, EngineKind::Postcard, EngineKind::Json].into_iter().find(|engine| engine.name() == name)
 }

@@ -16,6 +16,7 @@ use crate::catalog::Route;
 use crate::dialect::{
     Accepting, CallHeader, Caller, IncomingCall, RawTarget, Response, ServerCodec, ServerEvent, Target,
 };
+use crate::engine::EngineKind;
 use crate::payload::Payload;
 use crate::security::mechanism::Progress;
 use crate::security::{ServerHandshake, Verified};
@@ -37,6 +38,8 @@ pub(super) struct Server {
     announced: BTreeSet<u64>,
     last_call: u64,
     going_away: bool,
+    /// Whether the client speaks JSON to a protocol of another engine.
+    errors_in_json: bool,
     is_serving: bool,
     /// Whether the client has asked for Serving frames.
     tells_serving: bool,
@@ -70,6 +73,7 @@ impl Server {
             announced: BTreeSet::new(),
             last_call: 0,
             going_away: false,
+            errors_in_json: false,
             is_serving: true,
             tells_serving: false,
         }
@@ -128,8 +132,9 @@ impl Server {
                 let payload = payload?;
                 let hello = Hello::decode(&payload)?;
                 let (caller, protocol) = (verified.identify(hello.user)?, Some(hello.protocol.to_owned()));
+                let is_json = hello.engine == EngineKind::Json.name();
                 self.phase = Phase::Named(payload);
-                ServerEvent::Opened(Caller { protocol, windowed: true, ..caller })
+                ServerEvent::Opened(Caller { protocol, windowed: true, is_json, ..caller })
             }
             (_, frame::FIRST_OPTIONAL..) => ServerEvent::Handled,
             _ => return Err(frame::unexpected(kind)),
@@ -198,6 +203,7 @@ impl Server {
         };
         self.tells_serving = hello.watches_serving;
         self.channel.features = hello.features;
+        self.errors_in_json = table.is_some_and(|table| table.engine != engine);
         frame::write(output, hello.frame_limit, frame::WELCOME, 0, &welcome.encode(), &Payload::default())?;
         let named =
             RawTarget { protocol: hello.protocol.into(), version: hello.version, method: String::new(), engine };
@@ -272,7 +278,8 @@ impl ServerCodec for Server {
     }
 
     fn write_error(&mut self, output: &mut Output, header: &CallHeader, error: &Error) {
-        self.channel.write_failure(output, frame::ERROR, header.id, error);
+        let in_json = self.errors_in_json.then(|| error.clone().in_json());
+        self.channel.write_failure(output, frame::ERROR, header.id, in_json.as_ref().unwrap_or(error));
     }
 
     fn batch_limit(&self) -> Option<usize> {
@@ -280,6 +287,10 @@ impl ServerCodec for Server {
     }
 
     fn write_stream(&mut self, output: &mut Output, id: u64, frame: StreamFrame) {
+        let frame = match frame {
+            StreamFrame::End(error) if self.errors_in_json => StreamFrame::End(error.map(Error::in_json)),
+            frame => frame,
+        };
         self.channel.write_stream(output, id, frame);
     }
 

@@ -1,9 +1,5 @@
 //! Serves one accepted stream, from its first byte to its close.
 
-#[cfg(feature = "http")]
-#[path = "http/mod.rs"]
-mod http;
-
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -79,8 +75,15 @@ impl Acceptor {
             Ok(Some(Spoken::Dialect(dialect))) => dialect,
             #[cfg(feature = "http")]
             Ok(Some(Spoken::Http)) => {
-                return Box::pin(http::serve(self.clone(), socket, registration, accepted, permit, socket_permit))
-                    .await;
+                return Box::pin(super::http::serve(
+                    self.clone(),
+                    socket,
+                    registration,
+                    accepted,
+                    permit,
+                    socket_permit,
+                ))
+                .await;
             }
             Ok(None) => return,
             Err(error) => {

@@ -6,6 +6,8 @@ mod calls;
 mod closing;
 mod driver;
 mod handshake;
+#[cfg(feature = "http")]
+mod http;
 mod reader;
 mod responder;
 mod serving;
@@ -218,7 +220,13 @@ impl Connection {
                     self.cancel_streams(id);
                 }
                 ServerEvent::Stream(id, frame) => self.receive_stream_frame(id, frame)?,
-                ServerEvent::Opened(caller) => self.authorize(caller),
+                ServerEvent::Opened(caller) => {
+                    if caller.is_json {
+                        let origin = Origin { is_json: true, ..Origin::clone(&self.dispatcher.origin) };
+                        self.dispatcher = self.dispatcher.admitted(origin, Ok(None));
+                    }
+                    self.authorize(caller);
+                }
                 ServerEvent::Blocking(work) => self.authenticate(work),
                 ServerEvent::Handled => {}
             }

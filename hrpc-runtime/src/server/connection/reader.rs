@@ -22,6 +22,11 @@ pub(super) struct Reader {
     is_waiting: bool,
 }
 
+/// How much room to ask for, when `buffered` bytes of a larger message have arrived.
+pub(super) fn next_step(buffered: usize) -> usize {
+    buffered + (buffered / 2).max(STEP.min(buffered * STEP_FACTOR))
+}
+
 impl Reader {
     /// How many bytes may be read now, for a frame that is not whole.
     #[inline]
@@ -35,7 +40,7 @@ impl Reader {
             return Ok(SMALL - buffered);
         }
         if self.charged <= buffered {
-            let bytes = whole.min(buffered + (buffered / 2).max(STEP.min(buffered * STEP_FACTOR)));
+            let bytes = whole.min(next_step(buffered));
             let room = account.poll_read(Want::Room { user, bytes, whole }, waker);
             self.is_waiting = room.is_err();
             self.charged = room?;

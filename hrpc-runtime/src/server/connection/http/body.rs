@@ -9,11 +9,9 @@ use hrpc_core::{Error, Result};
 use hyper::body::{Body, Incoming};
 
 use super::session::{Session, Stage};
+use crate::server::connection::reader::next_step;
 use crate::server::scheduler::{Hold, SMALL, UserKey, Want};
 use crate::server::telemetry::{Bound, Refusal};
-
-const STEP: usize = 2 << 20;
-const STEP_FACTOR: usize = 32;
 
 /// The charge for a body that is arriving. Drop it once the call is charged in its place.
 pub(super) struct Arriving<'a> {
@@ -55,8 +53,7 @@ impl<'a> Arriving<'a> {
 
     /// Waits for room beyond the `buffered` bytes.
     async fn grow(&mut self, buffered: usize, declared: Option<usize>) -> Result<()> {
-        let bytes =
-            (buffered + (buffered / 2).max(STEP.min(buffered * STEP_FACTOR))).min(declared.unwrap_or(usize::MAX));
+        let bytes = next_step(buffered).min(declared.unwrap_or(usize::MAX));
         let (want, account) =
             (Want::Room { user: self.user, bytes, whole: declared.unwrap_or(bytes) }, &self.session.account);
         self.has_asked = true;

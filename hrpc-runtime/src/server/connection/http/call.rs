@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::{Context as TaskContext, Poll, Waker};
 
 use bytes::Bytes;
+use hrpc_core::stream::StreamSlot;
 use hrpc_core::{Error, ErrorKind, Result};
 use hyper::body::Incoming;
 use hyper::http::request::Parts;
@@ -12,7 +13,8 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
 use super::body::Arriving;
-use super::reply::{self, Failure, Reply};
+use super::lines::{Lines, StreamingCall};
+use super::reply::{self, Body, Failure, Reply};
 use super::request::{self, Asked, Named};
 use super::session::{Session, Stage};
 use crate::alarm::after;
@@ -27,6 +29,7 @@ struct Running {
     session: Arc<Session>,
     serial: u64,
     stop: Option<oneshot::Sender<()>>,
+    streams: Option<StreamingCall>,
     /// `None` once it has ended.
     handling: Option<Pin<Box<dyn Future<Output = Handled> + Send>>>,
 }
@@ -40,8 +43,11 @@ impl Session {
         };
         let (head, body) = request.into_parts();
         let reply = self.try_answer(serial, &head, body).await;
-        self.set_stage(Stage::Idle);
-        reply.unwrap_or_else(|failure| failure.into_reply(&self))
+        let reply = reply.unwrap_or_else(|failure| failure.into_reply(&self));
+        if let Body::Whole(_) = reply.body() {
+            self.set_stage(Stage::Idle);
+        }
+        reply
     }
 
     async fn try_answer(self: &Arc<Self>, serial: u64, head: &Parts, body: Incoming) -> Result<Reply, Failure> {
@@ -84,7 +90,10 @@ impl Session {
             None => running.give_up(),
         };
         Ok(match outcome {
-            Ok(response) => reply::result(self, response.payload.into_bytes(), charged),
+            Ok(response) => match response.payload.stream().and_then(StreamSlot::take).zip(running.streams.take()) {
+                Some((items, call)) => reply::stream(Lines::new(self.clone(), items, call)),
+                None => reply::result(self, response.payload.into_bytes(), charged),
+            },
             Err(error) => Failure::of_call(error, charged).into_reply(self),
         })
     }
@@ -102,24 +111,28 @@ impl Running {
         let RequestHeader { target, bytes, trace, .. } = &request.header;
         let is_small_async = *bytes <= Socket::LARGEST_READ && !handler.any_method(target, |method| method.blocking);
         let (stop, stopped) = handler.any_method(target, |method| method.cancel).then(oneshot::channel).unzip();
-        let trace = trace.clone();
+        let (has_stream, trace) = (handler.any_method(target, |method| method.streams.result), trace.clone());
         request.stop = stopped;
-        let ticket = match is_small_async && scheduler.is_relaxed() {
+        let ticket = match is_small_async && !has_stream && scheduler.is_relaxed() {
             true => account.unscheduled(serial),
             false => dispatcher.submit(account, serial, &request),
         };
+        let streams = has_stream.then(|| {
+            trace.iter().for_each(|trace| trace.note_streams());
+            StreamingCall { _lease: account.lease(serial), trace: trace.clone(), deadline: request.context.deadline() }
+        });
         let handling = Box::pin(async move {
             let handled = dispatcher.handle(request, ticket).await;
             trace.inspect(|trace| trace.end(&handled.outcome));
             handled
         });
-        Self { session, serial, stop, handling: Some(handling) }
+        Self { session, serial, stop, streams, handling: Some(handling) }
     }
 
     /// At the deadline. A call that has not started ends at once, and can say that it never will.
-    fn give_up(mut self) -> Handled {
+    fn give_up(&mut self) -> Handled {
         self.withdraw();
-        match Pin::new(&mut self).poll(&mut TaskContext::from_waker(Waker::noop())) {
+        match Pin::new(self).poll(&mut TaskContext::from_waker(Waker::noop())) {
             Poll::Ready(Handled { outcome: Err(error), charged }) if error.kind() == ErrorKind::Timeout => {
                 Handled { outcome: Err(too_late().with_may_have_run(error.may_have_run())), charged }
             }
@@ -150,10 +163,17 @@ impl Drop for Running {
     fn drop(&mut self) {
         let Some(handling) = self.handling.take() else { return };
         self.withdraw();
+        self.session.departures.cancel(self.serial);
+        let (departures, serial) = (self.session.departures.clone(), self.serial);
+        let rest = async move {
+            let charged = handling.await.charged;
+            departures.forget(serial);
+            charged
+        };
         self.session.account.abandon(std::iter::once(self.serial));
         // There is no runtime if this is dropped because the runtime is.
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            self.session.state().abandoned.spawn_on(handling, &runtime);
+            self.session.state().abandoned.spawn_on(rest, &runtime);
         }
     }
 }

@@ -4,6 +4,7 @@
 mod body;
 mod call;
 mod io;
+mod lines;
 mod reply;
 mod request;
 mod session;

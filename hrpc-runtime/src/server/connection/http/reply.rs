@@ -14,6 +14,7 @@ use hyper::body::{Frame, SizeHint};
 use hyper::header::{ALLOW, CONNECTION, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
 use serde_json::Value;
 
+use super::lines::Lines;
 use super::session::Session;
 use crate::server::scheduler::SMALL;
 
@@ -21,6 +22,7 @@ pub(super) type Reply = hyper::Response<Body>;
 
 pub(super) enum Body {
     Whole(Option<Bytes>),
+    Lines(Box<Lines>),
 }
 
 /// An error, with all that its reply says besides.
@@ -42,6 +44,10 @@ const UNIMPLEMENTED: Code = ("unimplemented", StatusCode::NOT_IMPLEMENTED);
 
 pub(super) fn result(session: &Arc<Session>, json: Bytes, charged: usize) -> Reply {
     reply("application/json", Body::Whole(Some(Unsent::charge(session, json, charged))))
+}
+
+pub(super) fn stream(lines: Lines) -> Reply {
+    reply("application/x-ndjson", Body::Lines(Box::new(lines)))
 }
 
 pub(super) fn health(session: &Arc<Session>) -> Result<Reply, Failure> {
@@ -100,7 +106,7 @@ impl Failure {
     }
 
     /// The fields are JSON already. Through a `Value`, a large integer would lose its digits.
-    fn to_json(&self) -> String {
+    pub(super) fn to_json(&self) -> String {
         let (code, message, may_have_run) = (self.code, Value::from(self.error.message()), self.error.may_have_run());
         let typed = variant_of(&self.error.clone().in_json()).map_or_else(String::new, |(variant, fields)| {
             let field =
@@ -143,9 +149,10 @@ impl hyper::body::Body for Body {
     type Data = Bytes;
     type Error = Infallible;
 
-    fn poll_frame(self: Pin<&mut Self>, _cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let next = match self.get_mut() {
             Self::Whole(bytes) => Poll::Ready(bytes.take()),
+            Self::Lines(lines) => lines.poll_chunk(cx),
         };
         next.map(|bytes| bytes.map(Frame::data).map(Ok))
     }
@@ -157,19 +164,20 @@ impl hyper::body::Body for Body {
     fn size_hint(&self) -> SizeHint {
         match self {
             Self::Whole(bytes) => SizeHint::with_exact(bytes.as_ref().map_or(0, Bytes::len) as u64),
+            Self::Lines(_) => SizeHint::new(),
         }
     }
 }
 
 /// Bytes that count against `output_budget` until hyper has written and dropped them.
-struct Unsent {
+pub(super) struct Unsent {
     bytes: Bytes,
     session: Arc<Session>,
 }
 
 impl Unsent {
     /// The Scheduler has `charged` for some of `bytes` already.
-    fn charge(session: &Arc<Session>, bytes: Bytes, charged: usize) -> Bytes {
+    pub(super) fn charge(session: &Arc<Session>, bytes: Bytes, charged: usize) -> Bytes {
         if charged == 0 && bytes.len() <= SMALL {
             return bytes;
         }

@@ -84,6 +84,10 @@ impl Named<'_> {
         if handler.is_per_connection(entry) {
             return Err(refusal("its service is `per_connection`, and a proxy may share a connection between users"));
         }
+        let method = catalog.method(routes[0]);
+        if let Some(stream) = method.streams.parameter {
+            return Err(refusal(&format!("its argument `{}` is a stream", method.parameters[stream].0)));
+        }
         Ok(Target::Methods(routes))
     }
 }

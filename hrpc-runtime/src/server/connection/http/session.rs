@@ -13,7 +13,7 @@ use crate::server::connection::Acceptor;
 use crate::server::connection::admission::UserPermit;
 use crate::server::context::Origin;
 use crate::server::departures::Departures;
-use crate::server::handler::{Dispatcher, Handled};
+use crate::server::handler::Dispatcher;
 use crate::server::scheduler::Account;
 use crate::server::telemetry::{Event, Refusal, Registration};
 use crate::transport::Peer;
@@ -31,7 +31,8 @@ pub(super) struct Session {
 
 pub(super) struct State {
     pub progress: Progress,
-    pub abandoned: JoinSet<Handled>,
+    /// Each gives how many bytes of its reply the account is charged for.
+    pub abandoned: JoinSet<usize>,
     dispatcher: Arc<Dispatcher>,
     /// The revision of the rules that admitted the caller.
     revision: Option<u64>,
@@ -165,12 +166,12 @@ impl Session {
             registration.set_user(origin.user.clone(), origin.is_proved());
         }
         while let Poll::Ready(Some(ended)) = state.abandoned.poll_join_next(cx) {
-            self.change_unsent(ended.map_or(0, |handled| handled.charged), 0);
+            self.change_unsent(ended.unwrap_or(0), 0);
         }
     }
 
     /// Frees what the connection holds, and gives the calls that still run.
-    pub(super) fn close(&self) -> JoinSet<Handled> {
+    pub(super) fn close(&self) -> JoinSet<usize> {
         self.departures.all.raise();
         self.account.close(std::iter::empty());
         let mut state = self.state();
