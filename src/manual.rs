@@ -15,7 +15,7 @@ macro_rules! pages {
 }
 
 pages! {
-    access cli configuration evolving failures hadoop hadoop3 hbase hbase0 import middleware native operating performance protobuf
+    access cli configuration evolving failures hadoop hadoop3 hbase hbase0 http import middleware native operating performance protobuf
     protocols security servers sharing streams writables yarn
 }
 
