@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
-use hrpc::engine::{Msgpack, Postcard, Writable};
+use hrpc::engine::{Json, Msgpack, Postcard, Writable};
 use hrpc::security::{Token, Tokens};
 use hrpc::transport::{Connector, Stream};
 use hrpc::{Address, CallOptions, Dialect, async_trait};
@@ -45,6 +45,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     save("msgpack", 0, encode::<Msgpack, _>(&Dialect::NATIVE, &Serde::sample())?)?;
     save("postcard", 0, encode::<Postcard, _>(&Dialect::NATIVE, &Serde::sample())?)?;
+    let json = String::from_utf8(encode::<Json, _>(&Dialect::NATIVE, &Serde::sample())?)?;
+    save("json", 0, &json)?;
+    for (number, script) in (0..).zip(http_scripts(&json)) {
+        save("http", number, script)?;
+    }
     save("cells", 0, with_cells().cells.as_bytes())?;
     save("protobuf", 0, Message::sample().encode_to_vec())?;
     for (first, dialect) in (0..).zip(&SPELLINGS) {
@@ -65,6 +70,21 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     save("names", 0, "nn/host@EXAMPLE.COM\nRULE:[2:$1@$0](.*@EXAMPLE.COM)s/@(.*)/$1/g/L DEFAULT")?;
     save("names", 1, "hdfs://[::1]:8020/")?;
     Ok(())
+}
+
+fn http_scripts(value: &str) -> [String; 4] {
+    let head = |path| format!("POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n");
+    let call =
+        |path, headers, body: String| format!("{}{headers}content-length: {}\r\n\r\n{body}<|>", head(path), body.len());
+    let chunk = format!("{:x}\r\n[{value}]\r\n", value.len() + 2);
+    [
+        call("/ByName/get", "hrpc-version: 1\r\n", format!(r#"{{"value":{value}}}"#)),
+        call("/ByPosition/put", "", format!("[{value}]"))
+            + &call("/ByName/next", "connect-timeout-ms: 1\r\n", format!("[{value}]")),
+        call("/Streams/echo", "", "[]".to_owned())
+            + &format!("{}transfer-encoding: chunked\r\n\r\n<|>{chunk}0\r\n\r\n<|>", head("/ByName/get")),
+        "GET / HTTP/1.1\r\nhost: [::1]:1\r\n\r\n<|><#>GET /healthz HTTP/1.0\r\n\r\n<|>".to_owned(),
+    ]
 }
 
 fn save(target: &str, number: u8, input: impl AsRef<[u8]>) -> io::Result<()> {

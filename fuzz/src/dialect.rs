@@ -36,10 +36,11 @@ enum Security {
 
 const CLUSTER: &str = "cluster";
 
-pub const NATIVE: [Variant; 3] = [
+pub const NATIVE: [Variant; 4] = [
     simple(Dialect::NATIVE, Engine::Streams),
     simple(Dialect::NATIVE, Engine::Msgpack),
     simple(Dialect::NATIVE, Engine::Postcard),
+    simple(Dialect::NATIVE, Engine::Json),
 ];
 pub const V3: [Variant; 1] = [simple(Dialect::V3, Engine::Writable)];
 pub const V4: [Variant; 1] = [simple(Dialect::V4, Engine::Writable)];
@@ -80,6 +81,11 @@ pub fn replay(variants: &[Variant], input: &[u8]) {
     if first % 2 == 1 { run(to_server(variant, connections)) } else { run(to_client(variant, connections)) }
 }
 
+/// Plays HTTP clients. There is no HTTP client to play to, so the input has no first byte to choose a side.
+pub fn replay_http(input: &[u8]) {
+    run(to_server(&NATIVE[0], divide(input, NEXT_CONNECTION)));
+}
+
 pub fn run<T>(conversation: impl Future<Output = T>) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async { timeout(HANG, conversation).await.expect("it hangs") })
@@ -93,7 +99,7 @@ impl Variant {
         if self.security == Security::Token {
             builder = builder.authenticator(authenticator());
         }
-        builder.max_expansion(1 << 20).bind(Address::memory()).await.unwrap()
+        builder.http(true).max_expansion(1 << 20).bind(Address::memory()).await.unwrap()
     }
 
     pub fn client(&self) -> ClientBuilder {

@@ -1,7 +1,7 @@
 //! Any bytes are a value or an error, and a value that is written again reads back the same.
 
 use hrpc::Dialect;
-use hrpc::engine::{Msgpack, Postcard, Writable};
+use hrpc::engine::{Json, Msgpack, Postcard, Writable};
 use hrpc_core::engine::{Decode, Encode, protobuf};
 use hrpc_core::format::{Format, Limits};
 use hrpc_core::reader::Reader;
@@ -19,6 +19,10 @@ pub fn msgpack(input: &[u8]) {
 
 pub fn postcard(input: &[u8]) {
     read_and_write::<Postcard, Serde>(&Dialect::NATIVE, input);
+}
+
+pub fn json(input: &[u8]) {
+    read_and_write::<Json, Serde>(&Dialect::NATIVE, input);
 }
 
 pub fn writable(input: &[u8]) {

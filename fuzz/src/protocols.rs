@@ -16,6 +16,7 @@ pub enum Refusal {
 pub enum Engine {
     Msgpack,
     Postcard,
+    Json,
     Writable,
     Protobuf,
     /// `protobuf`, with cells.
@@ -93,6 +94,7 @@ macro_rules! protocols {
 protocols! {
     Msgpack: msgpack, ByName, Serde, Serde::sample;
     Postcard: postcard, ByPosition, Serde, Serde::sample;
+    Json: json, AsText, Serde, Serde::sample;
     Writable: writable, Writables, Java, Java::sample;
     Protobuf: protobuf, Messages, Message, Message::sample;
     Cells: protobuf, Rows, WithCells<Message>, with_cells;
