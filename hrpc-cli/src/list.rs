@@ -34,6 +34,10 @@ pub(crate) struct Method {
     pub parameters: Vec<Parameter>,
     pub result: String,
     repeat: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stream_parameter: Option<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stream_result: bool,
 }
 
 #[derive(Deserialize, Serialize)]

@@ -16,6 +16,8 @@ pub(crate) enum Printed {
     Value(Value),
     /// JSON on one line, which a `Value` would not keep exactly.
     Text(String),
+    /// The items of a stream, which have been printed as they came.
+    Nothing,
 }
 
 impl Printed {
@@ -29,6 +31,7 @@ impl Printed {
         match self {
             Self::Value(value) => json_line(value),
             Self::Text(text) => harmless(Ok(text.clone())),
+            Self::Nothing => String::new(),
         }
     }
 

@@ -6,6 +6,7 @@ use hrpc::{Error, Result};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::streams::ItemCodec;
 use super::{Codec, json, words};
 use crate::output::Printed;
 
@@ -13,10 +14,7 @@ pub(super) struct Values(Vec<String>);
 
 impl Values {
     pub(super) fn new(words: &[String]) -> Result<Self> {
-        let text = |(index, word): (_, &String)| match serde_json::from_str::<IgnoredAny>(word) {
-            Ok(_) => Ok(word.clone()),
-            Err(_) => json::parse(word).map(|value| value.to_string()).map_err(words::at(index)),
-        };
+        let text = |(index, word): (_, &String)| as_json(word).map_err(words::at(index));
         words.iter().enumerate().map(text).collect::<Result<_>>().map(Self)
     }
 }
@@ -38,5 +36,18 @@ impl Codec for Values {
         let value = serde_json::from_str::<Value>(&text).ok();
         let is_exact = |value: &Value| serde_json::to_string(value).is_ok_and(|again| again == text);
         Ok(value.filter(is_exact).map_or(Printed::Text(text), Printed::Value))
+    }
+}
+
+impl ItemCodec for Values {
+    fn write_item(&self, line: &str, writer: &mut Writer) -> Result<()> {
+        as_json(line).map(|text| writer.write_bytes(text.as_bytes()))
+    }
+}
+
+fn as_json(word: &str) -> Result<String> {
+    match serde_json::from_str::<IgnoredAny>(word) {
+        Ok(_) => Ok(word.to_owned()),
+        Err(_) => json::parse(word).map(|value| value.to_string()),
     }
 }

@@ -5,6 +5,7 @@ mod json_engine;
 mod msgpack;
 mod postcard;
 mod protobuf;
+mod streams;
 mod words;
 mod writable;
 
@@ -70,6 +71,11 @@ pub(crate) async fn run(call: &Call) -> Result<Printed> {
     let native = DialectName::Native;
     let version = listed.map(|listed| listed.version);
     let signature = listed.and_then(|listed| listed.methods.iter().find(|it| it.name == *method));
+    if let Some((listed, signature)) = listed.zip(signature)
+        && (signature.stream_parameter.is_some() || signature.stream_result)
+    {
+        return streams::run(target, call, listed, signature, &words).await;
+    }
     let typed = words::quote_strings(&words, signature);
     if call.engine.is_some() || listed.is_some_and(|listed| listed.engine == "json") {
         return send(&target, call, protocol, native, version, json_engine::Values::new(&typed)?).await;

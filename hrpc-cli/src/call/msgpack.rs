@@ -10,6 +10,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Error as _, Serialize, Serializer};
 use serde_json::Value;
 
+use super::streams::ItemCodec;
 use super::{Codec, json, words};
 
 pub(super) struct Values(Vec<Json>);
@@ -37,6 +38,12 @@ impl Codec for Values {
     fn read_result(&self, reader: &mut Reader) -> Result<Value> {
         let Json(value) = Decode::<Msgpack>::decode(reader)?;
         Msgpack::end_result(reader).map(|()| value)
+    }
+}
+
+impl ItemCodec for Values {
+    fn write_item(&self, line: &str, writer: &mut Writer) -> Result<()> {
+        Encode::<Msgpack>::encode(&Json(json::parse(line)?), writer)
     }
 }
 

@@ -8,6 +8,7 @@ use hrpc::{Error, ErrorKind, Result};
 use hrpc_core::engine::{Decode, Encode, Engine};
 use serde_json::Value;
 
+use super::streams::ItemCodec;
 use super::{Codec, json, words};
 use crate::failure::usage;
 use crate::list::Protocol;
@@ -17,6 +18,9 @@ const LONGEST_NAME: usize = 256;
 
 pub(super) struct Values {
     arguments: Vec<(Type, Value)>,
+    /// That of an argument stream's items.
+    item: Option<Type>,
+    /// That of the result, or of its items.
     result: Type,
 }
 
@@ -42,9 +46,19 @@ impl Values {
             })
         };
         let arguments = method.parameters.iter().zip(words).enumerate().map(|(index, (parameter, word))| {
-            Ok((type_named(&parameter.r#type)?, json::parse(word).map_err(words::at(index))?))
+            // `None` stands in a stream's place.
+            let name = if method.stream_parameter == Some(index) { "Option<u8>" } else { &parameter.r#type };
+            Ok((type_named(name)?, json::parse(word).map_err(words::at(index))?))
         });
-        Ok(Self { arguments: arguments.collect::<Result<_>>()?, result: type_named(&method.result)? })
+        let item_of = |stream: &str| {
+            type_named(stream.strip_prefix("Streaming<").and_then(|rest| rest.strip_suffix('>')).unwrap_or(stream))
+        };
+        let stream = method.stream_parameter.and_then(|position| method.parameters.get(position));
+        Ok(Self {
+            arguments: arguments.collect::<Result<_>>()?,
+            item: stream.map(|stream| item_of(&stream.r#type)).transpose()?,
+            result: if method.stream_result { item_of(&method.result)? } else { type_named(&method.result)? },
+        })
     }
 }
 
@@ -64,6 +78,12 @@ impl Codec for Values {
     fn read_result(&self, reader: &mut Reader) -> Result<Value> {
         let value = self.result.read(reader)?;
         Postcard::end_result(reader).map(|()| value)
+    }
+}
+
+impl ItemCodec for Values {
+    fn write_item(&self, line: &str, writer: &mut Writer) -> Result<()> {
+        self.item.as_ref().ok_or_else(|| usage("the method takes no stream"))?.write(&json::parse(line)?, writer)
     }
 }
 

@@ -12,6 +12,7 @@ mod probe;
 mod protobuf;
 mod security;
 mod services;
+mod streams;
 mod terminal;
 mod tls;
 mod usage;
