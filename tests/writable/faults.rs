@@ -89,7 +89,7 @@ fn an_oversized_or_unreadable_call_fails_alone() {
 fn an_oversized_call_is_not_written() {
     let (mut client, _) = connected("demo.Calc");
     assert_refused(client.call(1, "add", &Bytes::from(vec![0; 300])), ErrorKind::Limit, "limit of 300");
-    assert_eq!(client.sent(), []);
+    assert!(client.sent().is_empty());
 }
 
 #[test]
