@@ -25,6 +25,8 @@ pub enum StreamFrame {
     Items(Batch),
     /// From the writer: the stream is whole, or was ended by this error.
     End(Option<Error>),
+    /// Items that were dropped as they arrived, for this reason. Their writer does not know that yet.
+    Skipped(Error),
     /// From the reader: so much more may be sent.
     Credit(Credit),
     /// From the reader: it wants no more.

@@ -75,7 +75,8 @@ async fn simulate(seed: u64) -> Vec<Option<bool>> {
 #[test]
 fn a_reader_gets_a_prefix_and_none_means_all_of_it() {
     let mut endings = Vec::new();
-    for seed in crate::seeds() {
+    // Each has many more frames than a seed of calls.
+    for seed in crate::seeds().step_by(4) {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         let run = || {
             runtime

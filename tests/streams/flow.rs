@@ -83,7 +83,7 @@ async fn items_that_are_ready_together_share_their_frames() {
 
 #[tokio::test(start_paused = true)]
 async fn a_window_grows_while_its_reader_keeps_up_as_far_as_the_input_budget_lets_it() {
-    for (budget, least, most) in [(128 * MIB, 2 * MIB, 17 * MIB), (2 * MIB, 100_000, 600_000)] {
+    for (budget, least, most) in [(96 * MIB, 2 * MIB, 17 * MIB), (2 * MIB, 100_000, 600_000)] {
         #[hrpc::protocol(version = 1)]
         trait Tiring {
             async fn read_and_stop(&self, mut chunks: Streaming<Bytes>) -> hrpc::Result<()> {

@@ -7,6 +7,7 @@ mod pipes;
 
 mod endings;
 mod flow;
+mod secured;
 mod shapes;
 mod wire;
 

@@ -98,9 +98,8 @@ impl StreamTable {
                         state.woken.extend(receiving.push(batch)?);
                     }
                 }
-                // An error may be our own, for an item that was too long. The writer then knows nothing of it yet.
-                StreamFrame::End(Some(error)) => state.fail_receiving(id, error),
-                StreamFrame::End(None) => state.end_receiving(id, None),
+                StreamFrame::End(error) => state.end_receiving(id, error),
+                StreamFrame::Skipped(error) => state.fail_receiving(id, error),
                 StreamFrame::Credit(credit) => {
                     let writer = state.sending.get_mut(&id).and_then(|sending| sending.add(credit));
                     state.woken.extend(writer);

@@ -97,7 +97,9 @@ impl Channel {
         let written = match frame {
             StreamFrame::Items(batch) => self.write(output, frame::ITEMS, id, &[], &batch.payload),
             StreamFrame::End(None) => self.write(output, frame::END, id, &[], &Payload::default()),
-            StreamFrame::End(Some(error)) => return self.write_failure(output, frame::END, id, &error),
+            StreamFrame::End(Some(error)) | StreamFrame::Skipped(error) => {
+                return self.write_failure(output, frame::END, id, &error);
+            }
             StreamFrame::Stop => return frame::write_signal(output, frame::STOP, id),
             StreamFrame::Credit(Credit { items, bytes }) => {
                 let mut credit = Vec::new();
@@ -144,7 +146,7 @@ pub(super) fn read_stream_frame(kind: u8, payload: Result<Bytes>) -> Result<Stre
             let mut rest = &payload?[..];
             StreamFrame::Credit(Credit { items: read_varint(&mut rest)?, bytes: read_varint(&mut rest)? })
         }
-        (_, Err(too_long)) => StreamFrame::End(Some(too_long.context("an item cannot be received"))),
+        (_, Err(too_long)) => StreamFrame::Skipped(too_long.context("an item cannot be received")),
         (frame::ITEMS, Ok(batch)) => StreamFrame::Items(Batch::parse(batch)?),
         (_, Ok(end)) if end.is_empty() => StreamFrame::End(None),
         (_, Ok(error)) => {
