@@ -64,11 +64,6 @@ pub(crate) fn try_current_runtime() -> Result<Handle> {
     Handle::try_current().or_else(|_| own_runtime().map(|runtime| runtime.handle().clone()))
 }
 
-/// As [`try_current_runtime`], where no error can be given.
-pub(crate) fn current_runtime() -> Handle {
-    try_current_runtime().expect("the system refused what hrpc's runtime needs")
-}
-
 /// Starts our runtime at first use. If the system refuses it, the next use tries again.
 fn own_runtime() -> Result<&'static Runtime> {
     static RUNTIME: OnceLock<Runtime> = OnceLock::new();

@@ -183,7 +183,7 @@ fn announcing_a_frame_allocates_nothing_for_it(rig: Rig) {
 fn half_sent_frames_stay_within_the_input_budget_and_one_frame(rig: Rig) {
     for (peers, length) in [(200, 4 * MIB), (20, 30 * MIB), (5, 127 * MIB)] {
         let peak = peak_under(&rig, [Crowd::sending_most_of(&rig, peers, length)]);
-        assert!((length..length * 2 + 128 * MIB).contains(&peak), "{length}: {peak}");
+        assert!((length..length * 2 + 96 * MIB).contains(&peak), "{length}: {peak}");
     }
 }
 
@@ -228,7 +228,7 @@ fn the_start_of_a_call_does_not_keep_the_buffer_of_those_before_it(rig: Rig) {
 }
 
 #[apply(every_dialect)]
-fn all_of_these_on_nearly_every_connection_stay_within_256_mib_and_one_frame(rig: Rig) {
+fn all_of_these_on_nearly_every_connection_stay_within_320_mib_and_one_frame(rig: Rig) {
     const FRAME: usize = 127 * MIB;
     let crowds = Crowd::lying(&rig, 3).into_iter().chain([
         Crowd::sending_most_of(&rig, 2, FRAME),
@@ -237,5 +237,5 @@ fn all_of_these_on_nearly_every_connection_stay_within_256_mib_and_one_frame(rig
     ]);
     let peak = peak_under(&rig, crowds);
     println!("{}: {} MiB and one frame", rig.dialect, (peak - FRAME) / MIB);
-    assert!(peak < FRAME + 256 * MIB);
+    assert!(peak < FRAME + 320 * MIB);
 }

@@ -155,7 +155,8 @@ async fn goodput(builder: ServerBuilder, slots: usize, connections: usize, load:
     let labs: Vec<_> = (0..connections).map(|_| rig.direct(Client::builder().timeout(seconds(1)))).collect();
     let (began, mut calls, mut labs) = (Instant::now(), JoinSet::new(), labs.iter().cycle());
     for _tick in 0..500 {
-        for lab in labs.by_ref().take(slots * load / 10).cloned() {
+        for lab in labs.by_ref().take(slots * load / 10) {
+            let lab = Arc::clone(lab);
             calls.spawn(async move { lab.plain(1, 100).await.is_ok().then(|| began.elapsed()) });
         }
         sleep(millis(10)).await;

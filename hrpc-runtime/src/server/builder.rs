@@ -237,7 +237,7 @@ impl ServerBuilder {
     }
 
     /// How many bytes of calls may be arriving, queued or running. The largest call is not counted, so any frame of
-    /// legal size gets through. Default: 128 MiB.
+    /// legal size gets through. Default: 96 MiB.
     pub fn input_budget(mut self, bytes: usize) -> Self {
         self.settings.input_budget = bytes;
         self

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use super::departures::{Departures, GivenUp};
 use super::self_calls::{SelfCall, SelfCalls};
+use super::state_id::CallState;
 use crate::alarm::sleep_until;
 use crate::transport::{Address, Peer};
 
@@ -41,6 +42,7 @@ pub struct Context {
     deadline: Option<Instant>,
     ids: Option<CallIds>,
     extras: Option<Arc<Extras>>,
+    pub(super) state: Option<Arc<CallState>>,
     values: Option<Arc<Vec<Arc<dyn Any + Send + Sync>>>>,
 }
 
@@ -254,7 +256,7 @@ impl Context {
         ids: Option<CallIds>,
         extras: Option<Arc<Extras>>,
     ) -> Self {
-        Self { origin, serial, deadline, ids, extras, values: None }
+        Self { origin, serial, deadline, ids, extras, state: None, values: None }
     }
 
     /// Counts a call to `address`, if a handler is making it to its own server.

@@ -55,7 +55,7 @@ impl Default for Settings {
             tls: None,
             max_connections: 16_384,
             max_connections_per_user: None,
-            input_budget: 128 << 20,
+            input_budget: 96 << 20,
             expansion_budget: 64 << 20,
             output_budget: 32 << 20,
             retry_cache_size: 32 << 20,

@@ -52,7 +52,8 @@ impl Checked {
     pub(super) fn start(self, listener: Box<dyn Listener>) -> io::Result<Server> {
         let Self { builder, catalog, policy, health } = self;
         let ServerBuilder { settings, services, dialects, hooks, observers, authenticator, .. } = builder;
-        let (address, runtime) = (listener.local_addr()?, crate::blocking::current_runtime());
+        let (address, runtime) =
+            (listener.local_addr()?, crate::blocking::try_current_runtime().map_err(io::Error::other)?);
         // A server reads the clock of the runtime that it runs on, which a test may have paused.
         let _entered = runtime.enter();
         let (workers, authenticates) = (runtime.metrics().num_workers(), authenticator.is_some());

@@ -30,12 +30,13 @@ pub(in crate::server) struct Gate {
     users: Mutex<HashMap<UserName, usize>>,
 }
 
+type Step = Pin<Box<dyn Future<Output = Option<Result<Admitted>>> + Send>>;
 type UserName = (bool, Option<String>);
 
 /// One connection's way through the gate.
 pub(super) struct Admission {
     /// Until this has ended, the codec is not read. It gives the verdict on the caller, if it was the last step.
-    step: Option<Pin<Box<dyn Future<Output = Option<Result<Admitted>>> + Send>>>,
+    step: Option<Step>,
     /// The caller as it presented itself, and the revision of the rules that it was last held against.
     caller: Option<Box<(Caller, u64)>>,
     pub is_admitted: bool,

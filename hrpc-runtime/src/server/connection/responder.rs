@@ -11,7 +11,7 @@ use hrpc_core::wire::Wire;
 use tokio::task::coop::unconstrained;
 use tokio::time::Instant;
 
-use crate::server::scheduler::{Account, SMALL};
+use crate::server::scheduler::{Account, SMALL, UNCHARGED_OUTPUT};
 use crate::transport::Socket;
 
 /// While no bound is near, this much may be written between two reports to the Scheduler.
@@ -104,7 +104,7 @@ impl Responder {
 
     fn report(&mut self, account: &Account, wire: &Wire) {
         let unsent = wire.unsent() + self.slack;
-        if unsent != self.reported && unsent.max(self.reported) > SMALL {
+        if unsent != self.reported && unsent.max(self.reported) > UNCHARGED_OUTPUT {
             let is_over =
                 account.change_unsent(std::mem::replace(&mut self.reported, unsent), unsent, wire.leaving_in_pieces());
             self.unread_errors *= usize::from(is_over);

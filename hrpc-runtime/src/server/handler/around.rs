@@ -195,10 +195,12 @@ impl Dispatcher {
             drop(stop);
             pending().await
         };
+        let Request { header, context, payload, stop: stopped } = request;
+        let (mut context, mut body) = (Some(context), super::Body { payload, stop: stopped });
         let outcome = tokio::select! {
             biased;
             outcome = watching => outcome,
-            outcome = self.call_in_context(request, &ticket) => outcome,
+            outcome = self.call_in_context(&header, &mut context, &mut body, &ticket) => outcome,
         };
         (outcome, waiter)
     }

@@ -28,14 +28,17 @@ impl Dispatcher {
     pub(super) async fn decode(
         &self,
         header: &RequestHeader,
-        mut payload: Payload,
+        payload: &mut Payload,
         ticket: &Ticket,
     ) -> Result<(Job, Option<Route>)> {
         let routes = match &header.target {
             Target::Methods(routes) => routes,
             Target::Raw(target) => {
                 ticket.set_expansion(0);
-                return Ok((self.handler.services.raw_job(target, payload).ok_or_else(no_such_method)?, None));
+                return Ok((
+                    self.handler.services.raw_job(target, std::mem::take(payload)).ok_or_else(no_such_method)?,
+                    None,
+                ));
             }
         };
         let (catalog, bytes, mut refusal) = (&self.handler.catalog, payload.len(), None);
@@ -43,7 +46,7 @@ impl Dispatcher {
         for (index, &route) in routes.iter().enumerate() {
             let service =
                 self.own_services.get(&self.handler.services, catalog.entries()[route.entry].service, &self.origin);
-            let payload = if index + 1 == routes.len() { std::mem::take(&mut payload) } else { payload.clone() };
+            let payload = if index + 1 == routes.len() { std::mem::take(payload) } else { payload.clone() };
             let (method, arguments) = (catalog.method(route).id, Reader::of_payload(payload, self.format.clone()));
             let arguments = if self.origin.is_json { arguments.in_json() } else { arguments };
             let decoded = if bytes < ON_THREAD {

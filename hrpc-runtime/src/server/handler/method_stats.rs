@@ -1,7 +1,7 @@
 //! What a method's calls have shown so far, from which the next ones are scheduled.
 
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use std::time::Duration;
@@ -72,8 +72,8 @@ impl MethodStats {
     }
 
     /// Runs a call, and learns how long it and its first poll took.
-    pub(super) async fn timing<T>(&self, call: impl Future<Output = T>) -> T {
-        let (began, mut call, mut is_first) = (Instant::now(), pin!(call), true);
+    pub(super) async fn timing<T>(&self, mut call: Pin<&mut impl Future<Output = T>>) -> T {
+        let (began, mut is_first) = (Instant::now(), true);
         let output = poll_fn(|cx| {
             let poll = call.as_mut().poll(cx);
             if std::mem::take(&mut is_first) {

@@ -93,6 +93,12 @@ pub(super) struct RequestHeader {
     pub trace: Option<Arc<Trace>>,
 }
 
+/// The parts of a request that its steps use up.
+struct Body {
+    payload: Payload,
+    stop: Option<oneshot::Receiver<()>>,
+}
+
 pub(super) struct Handled {
     pub outcome: Result<Response>,
     /// How many bytes of it the Scheduler has charged to the connection as unsent.
@@ -183,26 +189,38 @@ impl Dispatcher {
     }
 
     /// Handles a request. The `around_call` hooks, if there are any, wrap all of [`call`](Self::call) but the rules.
-    pub(super) async fn handle(self: Arc<Self>, request: Request, ticket: Ticket) -> Handled {
-        if !self.handler.hooks.around_call.is_empty() && !self.handler.is_probe(&request.header.target) {
-            return Box::pin(self.handle_in_hooks(request, ticket)).await;
+    ///
+    /// The steps borrow the parts of the request. An `async fn` keeps room for each argument twice, and every waiting
+    /// call has such a future.
+    pub(super) fn handle(self: Arc<Self>, request: Request, ticket: Ticket) -> impl Future<Output = Handled> + Send {
+        let Request { header, context, payload, stop } = request;
+        let (mut context, mut body) = (Some(context), Body { payload, stop });
+        async move {
+            if !self.handler.hooks.around_call.is_empty() && !self.handler.is_probe(&header.target) {
+                let request =
+                    Request { header, context: context.unwrap_or_default(), payload: body.payload, stop: body.stop };
+                return Box::pin(self.handle_in_hooks(request, ticket)).await;
+            }
+            let outcome = self.call_in_context(&header, &mut context, &mut body, &ticket).await;
+            self.finish(header.route(), outcome, ticket)
         }
-        let route = request.header.route();
-        let outcome = self.call_in_context(request, &ticket).await;
-        self.finish(route, outcome, ticket)
     }
 
     /// A panic of the user's code, in a destructor too, fails this call alone.
-    async fn call_in_context(&self, request: Request, ticket: &Ticket) -> Result<Response> {
-        let Request { header, context, payload, stop } = request;
-        let mut context = Some(context);
-        let mut call = pin!(self.call(&header, payload, stop, ticket));
-        poll_fn(|cx| {
+    async fn call_in_context(
+        &self,
+        header: &RequestHeader,
+        context: &mut Option<Context>,
+        body: &mut Body,
+        ticket: &Ticket,
+    ) -> Result<Response> {
+        let mut call = pin!(self.call(header, body, ticket));
+        poll_fn(move |cx| {
             let entered = header.trace.as_ref().map(|trace| trace.span.enter());
-            let poll = within(&mut context, || self.handler.telemetry.catching(|| call.as_mut().poll(cx)))?;
+            let poll = within(context, || self.handler.telemetry.catching(|| call.as_mut().poll(cx)))?;
             drop(entered);
-            if let (Poll::Pending, false, Some(context)) = (&poll, ticket.is_known(), &context) {
-                ticket.adopt(self.need(&header, context), Subject::of(&header.target, None));
+            if let (Poll::Pending, false, Some(context)) = (&poll, ticket.is_known(), &*context) {
+                ticket.adopt(self.need(header, context), Subject::of(&header.target, None));
             }
             poll
         })
@@ -220,29 +238,23 @@ impl Dispatcher {
     }
 
     /// The way of a call: the access rules, its turn, decoding, and then [`run`](Self::run).
-    async fn call(
-        &self,
-        header: &RequestHeader,
-        payload: Payload,
-        stop: Option<oneshot::Receiver<()>>,
-        ticket: &Ticket,
-    ) -> Result<Response> {
+    async fn call(&self, header: &RequestHeader, body: &mut Body, ticket: &Ticket) -> Result<Response> {
         // Large arguments must wait for memory, whatever they are for.
-        let is_probe = self.handler.is_probe(&header.target) && payload.len() <= TINY;
+        let is_probe = self.handler.is_probe(&header.target) && body.payload.len() <= TINY;
         if !is_probe {
             self.authorize(header)?;
         }
-        let call = async {
-            let (job, route) = self.decode(header, payload, ticket).await?;
+        let call = pin!(async move {
+            let (job, route) = self.decode(header, &mut body.payload, ticket).await?;
             let method = route.map(|route| self.handler.catalog.method(route));
             let (stop, cached) =
-                (stop.filter(|_| method.is_some_and(|method| method.cancel)), self.cached(header, method));
+                (body.stop.take().filter(|_| method.is_some_and(|method| method.cancel)), self.cached(header, method));
             if is_probe || (stop.is_none() && cached.is_none() && self.handler.hooks.before_call.is_empty()) {
                 return self.invoke(header, job, ticket).await;
             }
             // Boxed, so that the calls that need none of it stay small.
             Box::pin(until_stopped(stop, self.run(header, route, cached, job, ticket))).await
-        };
+        });
         if is_probe || !ticket.is_known() {
             return call.await;
         }

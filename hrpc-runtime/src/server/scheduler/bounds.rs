@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-/// A call or a connection's replies of up to this many bytes never wait for memory.
+/// So many bytes of a connection's unsent replies are not charged, so that it can make one whatever others hold.
+pub(in crate::server) const UNCHARGED_OUTPUT: usize = 512;
+/// A call of up to this many bytes never waits for memory.
 pub(in crate::server) const SMALL: usize = 2 << 10;
 /// Up to this size a value is not charged: the bounds on the number of calls cover it.
 pub(in crate::server) const TINY: usize = 256;

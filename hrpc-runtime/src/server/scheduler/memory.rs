@@ -2,7 +2,7 @@
 
 use std::task::Waker;
 
-use super::bounds::SMALL;
+use super::bounds::{SMALL, UNCHARGED_OUTPUT};
 use super::state::{Stage, State};
 use super::{CallKey, ConnectionId, UserKey};
 use crate::server::telemetry::Bound;
@@ -14,7 +14,7 @@ const OUTPUT_LAST_RESORT: usize = 2 << 30;
 /// A connection's only running call may decode into this much, whatever others hold.
 const FIRST_EXPANSION: usize = 16 << 10;
 /// About what a waiting call takes, with its task. It is charged to the input past its connection's part of the queue.
-const WAITING_CALL: usize = 1 << 10;
+const WAITING_CALL: usize = 2 << 10;
 /// So many parked calls of a connection are let out at a time. Were all, most would be parked again at once.
 const RESUMED_AT_ONCE: usize = 8;
 
@@ -108,7 +108,7 @@ impl State {
         let account = self.accounts.get_mut(&connection).expect("an open connection has an account");
         let mut charge = account.output.total;
         account.unsent = account.unsent - from + to;
-        self.output.resize(&mut account.output, &mut charge, account.unsent.saturating_sub(SMALL));
+        self.output.resize(&mut account.output, &mut charge, account.unsent.saturating_sub(UNCHARGED_OUTPUT));
         if to <= from {
             self.resume_parked(connection);
         }

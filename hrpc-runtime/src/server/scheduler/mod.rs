@@ -23,7 +23,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
 pub(super) use account::{Account, Lease, Ticket};
-pub(super) use bounds::{SMALL, TINY};
+pub(super) use bounds::{SMALL, TINY, UNCHARGED_OUTPUT};
 pub(super) use memory::{Hold, Memory, Want};
 
 use super::telemetry::{Event, Load, Refusal, Telemetry};
