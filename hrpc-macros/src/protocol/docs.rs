@@ -90,7 +90,7 @@ fn written(tokens: TokenStream) -> String {
         let is_word = matches!(token, TokenTree::Ident(_) | TokenTree::Literal(_));
         let follows_word = text.ends_with(|last: char| last.is_alphanumeric() || last == '_' || last == ')');
         let last_word = text.rsplit(['&', ' ', '(', '<']).next().unwrap_or_default();
-        let follows_prefix = last_word == "mut" || last_word.starts_with('\'') && last_word.len() > 1;
+        let follows_prefix = follows_word && (last_word == "mut" || last_word.starts_with('\''));
         if (is_word && follows_word) || (follows_prefix && !matches!(token, TokenTree::Punct(_))) {
             text.push(' ');
         }
