@@ -13,6 +13,10 @@ trait Types {
     async fn channel(&self) -> Result<std::sync::mpsc::Receiver<u8>>;
 }
 
+trait Stream {
+    type Item;
+}
+
 #[hrpc::protocol(version = 1)]
 trait Abstract {
     async fn anonymous(&self) -> Result<impl Stream<Item = u8>>;
