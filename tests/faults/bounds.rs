@@ -69,7 +69,10 @@ async fn a_connection_gets_half_of_the_handlers_and_all_together_no_more_than_th
     settle().await;
     // One is kept for other users.
     assert_eq!(rig.journal.running(), 7);
-    assert_others_are_served(&rig).await;
+    // Old HBase names no user, so there the bystander is the same user as the flood.
+    if !rig.is(Dialect::HBASE_0_90) {
+        assert_others_are_served(&rig).await;
+    }
     assert_all_succeed(calls).await;
 }
 

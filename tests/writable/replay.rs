@@ -113,7 +113,7 @@ impl Replay {
         arguments.iter().for_each(|argument| argument.encode_argument(&mut writer).unwrap());
         self.sequence += 1;
         let id = self.client.codec.wire_id(self.sequence, &IDS);
-        self.client.call(id, method, &writer.finish().unwrap().into()).unwrap();
+        self.client.call(id, method, &writer.finish().unwrap()).unwrap();
         let recorded = self.request();
         assert_eq!(hex::encode(self.client.sent()), hex::encode(&recorded), "{method}");
 

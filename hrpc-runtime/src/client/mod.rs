@@ -102,14 +102,19 @@ impl Client {
         let stub = self.stub(address.into(), P::describe());
         let deadline = limit.and_then(|limit| after(Instant::now(), limit));
         let options = deadline.map_or_else(CallOptions::new, |deadline| CallOptions::new().deadline(deadline));
+        let mut previous = None;
         loop {
             let Err(error) = options.clone().scope(stub.connect()).await else { return Ok(proxy_of(stub)) };
             let next_try = Instant::now() + PAUSE;
             let may_pass =
                 retry::is_transient(&error) || matches!(error.kind(), ErrorKind::Timeout | ErrorKind::Standby);
-            if !may_pass || !stub.can_redial() || is_due(earlier(deadline, CallOptions::current_deadline()), next_try) {
-                return Err(error);
+            let end = earlier(deadline, CallOptions::current_deadline());
+            if !may_pass || !stub.can_redial() || is_due(end, next_try) {
+                // A try that the limit cut short says less about the server than the one before it.
+                let was_cut_short = error.kind() == ErrorKind::Timeout && is_due(end, Instant::now());
+                return Err(previous.filter(|_| was_cut_short).unwrap_or(error));
             }
+            previous = Some(error);
             sleep_until(Some(next_try)).await?;
         }
     }

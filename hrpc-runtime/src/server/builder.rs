@@ -16,7 +16,7 @@ use super::handler::{Hooks, Services};
 use super::settings::Settings;
 use super::start::Checked;
 use super::telemetry::Observers;
-use super::{Access, Context, IncomingCall, IntoService, Server, ServerCall, ServerNext};
+use super::{Access, Context, IncomingCall, Server, ServerCall, ServerNext, Service};
 use crate::raw::RawCall;
 use crate::record::CallRecord;
 use crate::reply::Reply;
@@ -40,11 +40,11 @@ pub struct ServerBuilder {
 }
 
 impl ServerBuilder {
-    /// Serves a protocol: `service` is a [`Service`](super::Service), such as `MathServer::new(value)`. Call it again
+    /// Serves a protocol: `service` is a [`Service`], such as `MathServer::new(value)`. Call it again
     /// for more protocols, or for more versions of one.
-    pub fn serve<P: Protocol + ?Sized>(mut self, service: impl IntoService<P>) -> Self {
+    pub fn serve<P: Protocol + ?Sized>(mut self, service: Service<P>) -> Self {
         self.tables.push(Arc::new(P::describe()));
-        self.services.served.push(service.into_service().into_served());
+        self.services.served.push(service.into_served());
         self
     }
 

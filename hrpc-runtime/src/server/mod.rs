@@ -26,7 +26,7 @@ use tokio::sync::watch;
 pub use access::Access;
 pub use builder::ServerBuilder;
 pub use context::Context;
-pub use handler::{IncomingCall, IntoService, ServerCall, ServerNext, Service};
+pub use handler::{IncomingCall, ServerCall, ServerNext, Service};
 pub use telemetry::{Bound, CallStats, ConnectionStats, Refusals, ServerStats, UserStats};
 
 use crate::transport::Address;

@@ -34,7 +34,7 @@ pub use hooks::IncomingCall;
 pub(super) use listing::Listing;
 pub(super) use method_stats::MethodStats;
 pub(super) use retry_cache::RetryCache;
-pub use service::{IntoService, Service};
+pub use service::Service;
 pub(super) use service::{Served, Services};
 
 use super::access::Permits;

@@ -50,23 +50,6 @@ impl<P: Protocol + ?Sized> Service<P> {
     }
 }
 
-/// Is only ever a [`Service`]. It exists so that the compiler can say how to make one.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` must be wrapped before it can be served",
-    label = "for a protocol `Foo`, write `FooServer::new(…)` around this"
-)]
-#[doc(hidden)]
-pub trait IntoService<P: ?Sized> {
-    fn into_service(self) -> Service<P>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<P: ?Sized> IntoService<P> for Service<P> {
-    fn into_service(self) -> Self {
-        self
-    }
-}
-
 impl<P: ?Sized> Clone for Service<P> {
     fn clone(&self) -> Self {
         Self(match &self.0 {
