@@ -27,7 +27,7 @@ pub(super) type Source<T, E> = Pin<Box<dyn Stream<Item = Result<T, E>> + Send>>;
 /// while let Some(number) = numbers.next().await {
 ///     println!("{}", number?);
 /// }
-/// # hrpc::Result::Ok(()) }).unwrap();
+/// # Ok::<(), hrpc::Error>(()) }).unwrap();
 /// ```
 pub struct Streaming<T, E = Error> {
     /// `None` once it has ended. The lock lets a proxy take it from an argument that it has only borrowed.
