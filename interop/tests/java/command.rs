@@ -38,6 +38,8 @@ fn the_manuals_session_with_the_math_example_is_true() {
     let address = math.wait_for("listening on ");
     for page in [MANUAL, include_str!("../../../README.md")] {
         let session = page.split_once("```console\n$ hrpc ").unwrap().1.split_once("```").unwrap().0;
+        // The tests of HTTP run curl.
+        let session = session.split_once("$ curl ").map_or(session, |(ours, _)| ours);
         for (line, printed) in session.split("$ hrpc ").map(|step| step.split_once('\n').unwrap()) {
             let line = line.replace("127.0.0.1:9000", &address);
             assert_eq!(hrpc(&Vec::from_iter(line.split(' '))).run().success(), printed);
