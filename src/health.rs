@@ -1,4 +1,4 @@
-//! Whether a server wants calls: see [the manual](crate::manual::middleware).
+//! Whether a server wants calls: see [the manual](crate::manual::shutdown).
 
 use crate::Result;
 

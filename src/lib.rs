@@ -28,7 +28,8 @@
 //! }
 //! ```
 //!
-//! Start with [the manual](manual). Settings are on [`ClientBuilder`] and [`ServerBuilder`].
+//! Start with [the tutorial](manual::tutorial), and then [the manual](manual). For Java peers, start with
+//! [Hadoop and HBase](manual::dialects). Settings are on [`ClientBuilder`] and [`ServerBuilder`].
 //!
 //! # Features
 //!
@@ -36,19 +37,20 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `anyhow` | `anyhow::Error` as a method's error |
-//! | `hadoop-conf` | A client set up from the site files of HDFS, YARN and HBase |
+//! | `tls` | TLS, by rustls. Building it takes a C compiler |
 //! | `http` | Calls over HTTP/1.1, by hyper, and `json` |
 //! | `json` | `engine = json`, and JSON for callers of `msgpack` and `postcard` protocols |
-//! | `kerberos` | Kerberos, and `tokens`. Building it takes the system's GSSAPI headers and libclang |
-//! | `metrics` | Hadoop's metrics, through the `metrics` facade |
-//! | `tls` | TLS, by rustls. Building it takes a C compiler |
+//! | `metrics` | A server's metrics, through the `metrics` facade |
+//! | `anyhow` | `anyhow::Error` as a method's error |
 //! | `tokens` | Hadoop's tokens, and the DIGEST-MD5 mechanism that presents them |
+//! | `kerberos` | Kerberos, and `tokens`. Building it takes the system's GSSAPI headers and libclang |
+//! | `hadoop-conf` | A client set up from the site files of HDFS, YARN and HBase |
 //!
 //! # Stability
 //!
 //! What these pages show is stable. A method or module that they hide is for hrpc's own crates, and may change in any
-//! release. Signatures name types of `tokio` 1 and `bytes` 1.
+//! release. Signatures name items of `tokio`, `bytes`, `serde` and `anyhow`, each at version 1. Only two items come from
+//! crates before 1.0: the trait `Stream` of `futures-core` 0.3, and the attribute [`async_trait`](macro@async_trait).
 
 pub mod health;
 pub mod manual;

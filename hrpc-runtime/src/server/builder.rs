@@ -25,7 +25,7 @@ use crate::transport::{self, Address, Listener};
 /// Makes a [`Server`]. For any of its durations, [`Duration::MAX`] means never.
 ///
 /// Each bound is for the whole server. One connection gets at most half of it, and less as others use it. The
-/// manual's page on sharing says who waits at each.
+/// manual's page on limits says who waits at each.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct ServerBuilder {
