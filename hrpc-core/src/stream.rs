@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::{Buf, Bytes};
-use futures_core::Stream;
+use futures_util::Stream;
 
 use crate::fields::{PutFields, read_delimited};
 use crate::payload::Payload;

@@ -27,10 +27,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// An id that no other client or server process has.
-fn random_id() -> u128 {
-    use std::hash::{BuildHasher, RandomState};
-    // `RandomState` is keyed by the system's generator. `fastrand` is seeded from the time, which hosts share.
-    let half = || u128::from(RandomState::new().hash_one(()));
-    half() << 64 | half()
+/// An id that no other client or server process has. The retry cache tells calls apart by it.
+fn random_id<const N: usize>() -> [u8; N] {
+    let mut id = [0; N];
+    // `fastrand` will not do, as it is seeded from the time, which hosts share.
+    getrandom::fill(&mut id).expect("the system has random numbers, as every `HashMap` needs");
+    id
 }

@@ -1,7 +1,8 @@
 //! The way of a method's `Result`: split by the server into a value or an error, and joined by the proxy.
 
 use std::pin::Pin;
-use std::task::{Context, Poll};
+
+use futures_util::TryFutureExt;
 
 use super::Value;
 use crate::engine::Engine;
@@ -93,28 +94,10 @@ pub(super) fn map_err<'a, T, X: 'a>(
     call: impl Future<Output = Result<T>> + Send + 'a,
     convert: fn(Error) -> X,
 ) -> Calling<'a, Result<T, X>> {
-    Box::pin(MapErr { call, convert })
+    Box::pin(call.map_err(convert))
 }
 
 #[cold]
 fn unsendable(error: Error) -> Error {
     error.context("the result cannot be sent").with_may_have_run(true)
-}
-
-pin_project_lite::pin_project! {
-    /// An `async` block would do, but it keeps room for `call` twice.
-    struct MapErr<F, X> {
-        #[pin]
-        call: F,
-        convert: fn(Error) -> X,
-    }
-}
-
-impl<F: Future<Output = Result<T>>, T, X> Future for MapErr<F, X> {
-    type Output = Result<T, X>;
-
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        this.call.poll(context).map_err(*this.convert)
-    }
 }

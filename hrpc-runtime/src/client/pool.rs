@@ -71,7 +71,7 @@ impl Pool {
             dial_backoff: Arc::default(),
             settings: Arc::new(settings),
             stopped: SetOnce::new(),
-            client_id: crate::random_id().to_be_bytes(),
+            client_id: crate::random_id(),
             next_call: AtomicU64::new(0),
             connections: Mutex::default(),
             balancers: Mutex::default(),

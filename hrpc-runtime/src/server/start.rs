@@ -75,7 +75,7 @@ impl Checked {
                 catalog,
                 limits: settings.limits,
                 window: settings.window(),
-                server_id: crate::random_id() as u64,
+                server_id: u64::from_be_bytes(crate::random_id()),
                 authenticator: authenticator.unwrap_or_else(Authenticator::simple),
             },
             settings,

@@ -1,30 +1,21 @@
 //! The signal to shut down.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use tokio::sync::SetOnce;
 
-use tokio::sync::Notify;
-
-/// Every connection looks at it in each turn, so looking takes no lock.
+/// Every connection looks at it in each turn, so looking takes no lock, as it would on a `CancellationToken`.
 #[derive(Debug, Default)]
-pub(super) struct Stop {
-    raised: AtomicBool,
-    waiters: Notify,
-}
+pub(super) struct Stop(SetOnce<()>);
 
 impl Stop {
     pub(super) fn raise(&self) {
-        self.raised.store(true, Ordering::SeqCst);
-        self.waiters.notify_waiters();
+        let _raised_before = self.0.set(());
     }
 
     pub(super) fn is_raised(&self) -> bool {
-        self.raised.load(Ordering::SeqCst)
+        self.0.initialized()
     }
 
     pub(super) async fn raised(&self) {
-        let notified = self.waiters.notified();
-        if !self.is_raised() {
-            notified.await;
-        }
+        self.0.wait().await;
     }
 }

@@ -2,19 +2,14 @@
 
 use std::net::IpAddr;
 
+use ipnet::IpNet;
 use tokio::net::lookup_host;
 
 use super::items;
 
 pub(super) enum Hosts {
     Any,
-    Listed { ranges: Vec<Range>, names: Vec<String> },
-}
-
-pub(super) struct Range {
-    address: IpAddr,
-    /// How many of its last bits are free.
-    free: u32,
+    Listed { ranges: Vec<IpNet>, names: Vec<String> },
 }
 
 impl Hosts {
@@ -24,7 +19,7 @@ impl Hosts {
         }
         let (mut ranges, mut names) = (Vec::new(), Vec::new());
         for item in items(text) {
-            match Range::parse(item) {
+            match parse_range(item) {
                 Some(range) => ranges.push(range),
                 None if is_host_name(item) => names.push(item.to_owned()),
                 None => return Err(format!("{item:?} is not an IP address, a range such as 10.1.0.0/16, or a name")),
@@ -37,7 +32,7 @@ impl Hosts {
     pub(super) async fn has(&self, peer: Option<IpAddr>) -> bool {
         let Self::Listed { ranges, names } = self else { return true };
         let Some(peer) = peer else { return false };
-        if ranges.iter().any(|range| range.has(peer)) {
+        if ranges.iter().any(|range| range.contains(&peer)) {
             return true;
         }
         for name in names {
@@ -49,23 +44,16 @@ impl Hosts {
     }
 }
 
-impl Range {
-    fn parse(text: &str) -> Option<Self> {
-        let (address, prefix) = text.split_once('/').map_or((text, None), |(address, prefix)| (address, Some(prefix)));
-        let address: IpAddr = address.parse().ok()?;
-        let width: u32 = if address.is_ipv4() { 32 } else { 128 };
-        let free = prefix.map_or(Some(0), |prefix| width.checked_sub(prefix.parse().ok()?))?;
-        // A peer's address is always in this form.
-        Some(Self { address: if free <= 32 { address.to_canonical() } else { address }, free })
-    }
-
-    fn has(&self, peer: IpAddr) -> bool {
-        let differing = match (self.address, peer) {
-            (IpAddr::V4(ours), IpAddr::V4(theirs)) => (ours.to_bits() ^ theirs.to_bits()).into(),
-            (IpAddr::V6(ours), IpAddr::V6(theirs)) => ours.to_bits() ^ theirs.to_bits(),
-            _ => return false,
-        };
-        u128::BITS - differing.leading_zeros() <= self.free
+/// A bare address is a range of one.
+fn parse_range(text: &str) -> Option<IpNet> {
+    let range = match text.split_once('/') {
+        Some((address, prefix)) => IpNet::new(address.parse().ok()?, prefix.parse().ok()?).ok()?,
+        None => IpNet::from(text.parse::<IpAddr>().ok()?),
+    };
+    // A peer's IPv4 address is never given in IPv6's form.
+    match (range.addr().to_canonical(), range.prefix_len().checked_sub(96)) {
+        (address @ IpAddr::V4(_), Some(prefix)) => IpNet::new(address, prefix).ok(),
+        _ => Some(range),
     }
 }
 
