@@ -1,5 +1,6 @@
 //! Dialects: how a connection frames calls. One client and one server speak them all through this seam.
 
+mod authenticating;
 #[expect(clippy::exhaustive_structs, reason = "internal")]
 mod call;
 #[expect(clippy::exhaustive_enums, clippy::exhaustive_structs, reason = "internal")]

@@ -1,8 +1,11 @@
 //! The server's side.
 
+use std::ops::ControlFlow::{Break, Continue};
+
 use bytes::{BufMut, Bytes, BytesMut};
 
 use super::{Framing, GET_PROTOCOL_VERSION, Status, exception, frame};
+use crate::dialect::authenticating::{Asked, Authenticating};
 use crate::dialect::{
     Accepting, CallHeader, Caller, IncomingCall, RawTarget, Response, ServerCodec, ServerEvent, Target,
 };
@@ -10,7 +13,6 @@ use crate::engine::{Decode, Engine, EngineKind, Writable};
 use crate::payload::Payload;
 use crate::reader::Reader;
 use crate::security::Verified;
-use crate::security::mechanism::Progress;
 use crate::user::User;
 use crate::wire::{Output, Wire};
 use crate::writer::Writer;
@@ -18,14 +20,10 @@ use crate::{Error, Result};
 
 /// Reads what a client sends before its first call.
 pub(in crate::dialect) trait Greeting: Send + 'static {
-    /// Authenticates the connection, before anything is [`read`](Self::read). The preamble is in the input at first.
-    fn admit(&mut self, _wire: &mut Wire, accepting: &Accepting) -> Result<Progress<Verified>> {
-        accepting.authenticator.admit_simple().map(Progress::Done)
-    }
-
-    /// Whether the client waits for a SASL reply, in which an error has no call id.
-    fn is_in_sasl(&self) -> bool {
-        false
+    /// Reads how the client asks to be authenticated, before anything is [`read`](Self::read). By default it leaves
+    /// the preamble in the input.
+    fn read_start(_wire: &mut Wire) -> Result<Option<Asked>> {
+        Ok(Some(Asked::Simple))
     }
 
     /// `None` if it takes more input. The client is told of an error.
@@ -43,6 +41,7 @@ pub(in crate::dialect) struct Server<F, G> {
     framing: F,
     accepting: Accepting,
     greeting: G,
+    authenticating: Authenticating,
     verified: Option<Verified>,
     /// `None` until the greeting is over.
     scope: Option<Scope>,
@@ -59,7 +58,8 @@ struct Scope {
 
 impl<F: Framing, G: Greeting> Server<F, G> {
     pub(in crate::dialect) fn new(framing: F, greeting: G, accepting: Accepting) -> Self {
-        Self { framing, accepting, greeting, verified: None, scope: None, refusal: None }
+        let authenticating = Authenticating::Start;
+        Self { framing, accepting, greeting, authenticating, verified: None, scope: None, refusal: None }
     }
 
     fn greet(&mut self, wire: &mut Wire) -> Result<Option<ServerEvent>> {
@@ -68,10 +68,9 @@ impl<F: Framing, G: Greeting> Server<F, G> {
         }
         let verified = match &self.verified {
             Some(verified) => verified,
-            None => match self.greeting.admit(wire, &self.accepting)? {
-                Progress::Waiting => return Ok(None),
-                Progress::Blocked(work) => return Ok(Some(ServerEvent::Blocking(work))),
-                Progress::Done(verified) => self.verified.insert(verified),
+            None => match self.authenticating.advance(wire, &self.accepting, G::read_start)? {
+                Break(event) => return Ok(event),
+                Continue(verified) => self.verified.insert(verified),
             },
         };
         let Some(Header { protocol, user }) = self.greeting.read(wire)? else { return Ok(None) };
@@ -174,7 +173,8 @@ impl<F: Framing, G: Greeting> ServerCodec for Server<F, G> {
             return self.read_call(wire, scope);
         }
         self.greet(wire).inspect_err(|error| {
-            if self.greeting.is_in_sasl() {
+            // A client that waits for a SASL reply expects no call id in it.
+            if self.verified.is_none() && matches!(self.authenticating, Authenticating::Sasl(_)) {
                 wire.output.tail().put_i32(Status::Error as i32);
             } else if F::HAS_FATAL {
                 self.begin_reply(&mut wire.output, -1, Status::Fatal);

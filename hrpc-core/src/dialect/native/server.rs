@@ -1,6 +1,7 @@
 //! The server's side of Native.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
@@ -13,13 +14,13 @@ use super::handshake::{Hello, Welcome};
 use super::sasl::Sasl;
 use super::{PREAMBLE, engine_named};
 use crate::catalog::Route;
+use crate::dialect::authenticating::{Asked, Authenticating};
 use crate::dialect::{
     Accepting, CallHeader, Caller, IncomingCall, RawTarget, Response, ServerCodec, ServerEvent, Target,
 };
 use crate::engine::EngineKind;
 use crate::payload::Payload;
-use crate::security::mechanism::Progress;
-use crate::security::{ServerHandshake, Verified};
+use crate::security::Verified;
 use crate::stream::StreamFrame;
 use crate::wire::{Output, Wire};
 use crate::{Error, ErrorKind, Result};
@@ -47,9 +48,7 @@ pub(super) struct Server {
 
 enum Phase {
     Preamble,
-    /// The first frame says whether the client authenticates.
-    FirstFrame,
-    Sasl(ServerHandshake),
+    Authenticating(Authenticating),
     Hello(Verified),
     /// Holds the Hello, which is not answered before the server has had its say on the caller.
     Named(Bytes),
@@ -80,12 +79,19 @@ impl Server {
     }
 
     fn next_event(&mut self, wire: &mut Wire) -> Result<Option<ServerEvent>> {
-        let limit = match &self.phase {
+        let limit = match &mut self.phase {
             Phase::Preamble => return self.read_preamble(wire),
-            Phase::FirstFrame | Phase::Sasl(_) => return self.admit(wire),
+            Phase::Authenticating(stage) => match stage.advance(wire, &self.accepting, peek_first_frame)? {
+                Break(event) => return Ok(event),
+                Continue(verified) => {
+                    self.phase = Phase::Hello(verified);
+                    return Ok(Some(ServerEvent::Handled));
+                }
+            },
             Phase::Hello(_) => 0,
             Phase::Named(hello) => {
-                self.welcome(Hello::decode(&hello.clone())?, &mut wire.output)?;
+                let hello = hello.clone();
+                self.welcome(Hello::decode(&hello)?, &mut wire.output)?;
                 if self.going_away {
                     self.write_going_away(&mut wire.output);
                 }
@@ -157,27 +163,10 @@ impl Server {
     fn read_preamble(&mut self, wire: &mut Wire) -> Result<Option<ServerEvent>> {
         let Some(preamble) = wire.input.take(PREAMBLE.len()) else { return Ok(None) };
         wire.output.tail().extend_from_slice(PREAMBLE);
-        self.phase = Phase::FirstFrame;
+        self.phase = Phase::Authenticating(Authenticating::Start);
         if preamble != PREAMBLE[..] {
             return Err(Error::dialect("the preamble does not end in an empty line"));
         }
-        Ok(Some(ServerEvent::Handled))
-    }
-
-    fn admit(&mut self, wire: &mut Wire) -> Result<Option<ServerEvent>> {
-        let Accepting { authenticator, limits, .. } = &self.accepting;
-        self.phase = match &mut self.phase {
-            Phase::Sasl(handshake) => match handshake.advance(wire)? {
-                Progress::Waiting => return Ok(None),
-                Progress::Blocked(work) => return Ok(Some(ServerEvent::Blocking(work))),
-                Progress::Done(verified) => Phase::Hello(verified),
-            },
-            _ => match frame::peek_kind(&mut wire.input) {
-                None => return Ok(None),
-                Some(frame::SASL) => Phase::Sasl(ServerHandshake::new(authenticator, None, *limits, &Sasl::Server)),
-                Some(_) => Phase::Hello(authenticator.admit_simple()?),
-            },
-        };
         Ok(Some(ServerEvent::Handled))
     }
 
@@ -317,4 +306,10 @@ impl ServerCodec for Server {
             frame::write_signal(output, frame::PONG, 0);
         }
     }
+}
+
+/// The kind of the first frame says whether the client authenticates.
+fn peek_first_frame(wire: &mut Wire) -> Result<Option<Asked>> {
+    let asked = |kind| if kind == frame::SASL { Asked::Sasl(None, &Sasl::Server) } else { Asked::Simple };
+    Ok(frame::peek_kind(&mut wire.input).map(asked))
 }

@@ -9,13 +9,13 @@
 pub(super) mod sasl;
 
 use self::sasl::Sasl;
+use super::authenticating::Asked;
 use super::java::{self, Framing, Greeting, Header};
 use super::{Accepting, ClientCodec, ClientSasl, Dialect, Opening, Rules, ServerCodec, secured, starts_with};
 use crate::engine::EngineKind;
 use crate::format::Objects;
 use crate::reader::Reader;
-use crate::security::mechanism::Progress;
-use crate::security::{AuthMethod, ServerHandshake, Verified};
+use crate::security::AuthMethod;
 use crate::user::User;
 use crate::wire::{Output, Wire};
 use crate::writer::Writer;
@@ -67,40 +67,19 @@ impl Rules for V4 {
     }
 
     fn accept(&self, accepting: Accepting) -> Box<dyn ServerCodec> {
-        Box::new(java::Server::new(Self, Expecting::Preamble, accepting))
+        Box::new(java::Server::new(Self, Self, accepting))
     }
 }
 
 impl Framing for V4 {}
 
-enum Expecting {
-    Preamble,
-    Sasl(ServerHandshake),
-    Header,
-}
-
-impl Greeting for Expecting {
-    fn admit(&mut self, wire: &mut Wire, accepting: &Accepting) -> Result<Progress<Verified>> {
-        let Accepting { authenticator, limits, .. } = accepting;
-        let progress = match self {
-            Self::Sasl(handshake) => handshake.advance(wire)?,
-            _ => match read_preamble(wire)? {
-                None => Progress::Waiting,
-                Some(AuthMethod::Simple) => Progress::Done(authenticator.admit_simple()?),
-                method => {
-                    *self = Self::Sasl(ServerHandshake::new(authenticator, method, *limits, &Sasl::Server));
-                    return self.admit(wire, accepting);
-                }
-            },
-        };
-        if let Progress::Done(_) = progress {
-            *self = Self::Header;
-        }
-        Ok(progress)
-    }
-
-    fn is_in_sasl(&self) -> bool {
-        matches!(self, Self::Sasl(_))
+impl Greeting for V4 {
+    fn read_start(wire: &mut Wire) -> Result<Option<Asked>> {
+        let Some(preamble) = wire.input.take(PREAMBLE.len() + 1) else { return Ok(None) };
+        Ok(Some(match method_of(preamble[PREAMBLE.len()])? {
+            AuthMethod::Simple => Asked::Simple,
+            method => Asked::Sasl(Some(method), &Sasl::Server),
+        }))
     }
 
     fn read(&mut self, wire: &mut Wire) -> Result<Option<Header>> {
@@ -110,10 +89,6 @@ impl Greeting for Expecting {
 
 fn write_preamble(output: &mut Output, method: Option<AuthMethod>) {
     output.tail().extend(PREAMBLE.iter().chain(&[code_of(method)]));
-}
-
-fn read_preamble(wire: &mut Wire) -> Result<Option<AuthMethod>> {
-    wire.input.take(PREAMBLE.len() + 1).map(|preamble| method_of(preamble[PREAMBLE.len()])).transpose()
 }
 
 /// The last byte of a preamble, here and on HBase 2.

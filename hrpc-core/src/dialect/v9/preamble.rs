@@ -9,6 +9,8 @@ use bytes::BufMut;
 use super::VERSION;
 use super::failure::{self, FATAL_UNAUTHORIZED, FATAL_VERSION_MISMATCH};
 use super::header::{NO_CALL, ResponseHeader};
+use super::sasl::Sasl;
+use crate::dialect::authenticating::Asked;
 use crate::dialect::java::exception;
 use crate::dialect::starts_with;
 use crate::format::Limits;
@@ -22,13 +24,6 @@ const OTHER_DIALECTS: [u8; 3] = [3, 4, b'N'];
 const NONE: u8 = 0;
 const SASL: u8 = 0xdf;
 
-/// Whether a SASL exchange comes before the context.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum AuthProtocol {
-    None,
-    Sasl,
-}
-
 /// Takes the versions that nobody here speaks too, to tell their clients so.
 pub(super) fn recognises(first: &[u8]) -> Option<bool> {
     Some(starts_with(first, MAGIC)? && !OTHER_DIALECTS.contains(first.get(MAGIC.len())?))
@@ -40,7 +35,7 @@ pub(super) fn write(output: &mut Output, sasl: Option<AuthMethod>) {
 }
 
 /// Takes a client's preamble, or refuses it in words that the client can read.
-pub(super) fn read(wire: &mut Wire) -> Result<Option<AuthProtocol>> {
+pub(super) fn read(wire: &mut Wire) -> Result<Option<Asked>> {
     let Some([.., version]) = wire.input.peek_fixed::<5>() else { return Ok(None) };
     if version != VERSION {
         return Err(refuse_version(&mut wire.output, version.cast_signed()));
@@ -48,8 +43,8 @@ pub(super) fn read(wire: &mut Wire) -> Result<Option<AuthProtocol>> {
     let Some([.., auth]) = wire.input.peek_fixed::<7>() else { return Ok(None) };
     wire.input.discard(7);
     match auth {
-        NONE => Ok(Some(AuthProtocol::None)),
-        SASL => Ok(Some(AuthProtocol::Sasl)),
+        NONE => Ok(Some(Asked::Simple)),
+        SASL => Ok(Some(Asked::Sasl(None, &Sasl::Server))),
         _ => {
             let text = format!("Unknown auth protocol:{}", auth.cast_signed());
             let error = Error::new("org.apache.hadoop.ipc.IpcException", text);

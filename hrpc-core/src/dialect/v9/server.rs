@@ -1,5 +1,6 @@
 //! The server's side of a connection.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
 use super::context::ConnectionContext;
@@ -8,17 +9,16 @@ use super::failure::{self, FATAL_DESERIALIZING_REQUEST, FATAL_INVALID_RPC_HEADER
 use super::frame::{self, Frame, sole_message};
 use super::header::{self, CONTEXT, NO_CALL, PING, RequestHeader, ResponseHeader, SASL};
 use super::invocation::Invocation;
-use super::preamble::{self, AuthProtocol};
-use super::sasl::Sasl;
-use crate::catalog::{Catalog, Route, Routes};
+use super::preamble;
+use crate::catalog::{Route, Routes};
+use crate::dialect::authenticating::Authenticating;
 use crate::dialect::{
     Accepting, CallHeader, CallIds, Extras, IncomingCall, RawTarget, Response, ServerCodec, ServerEvent, Target,
 };
 use crate::engine::EngineKind;
 use crate::fields::PutFields;
 use crate::format::Limits;
-use crate::security::mechanism::Progress;
-use crate::security::{Authenticator, ServerHandshake, Verified};
+use crate::security::Verified;
 use crate::wire::{Output, Wire};
 use crate::{Error, Result};
 
@@ -27,9 +27,7 @@ const WRITABLE: u64 = 1 << 32;
 
 pub(super) struct Server {
     awaited: Awaited,
-    authenticator: Authenticator,
-    catalog: Arc<Catalog>,
-    limits: Limits,
+    accepting: Accepting,
     /// The Writable protocol that the context named, in the catalog.
     own_entry: Option<usize>,
     /// Those of the last call that had any. A client sends the same again and again.
@@ -37,8 +35,7 @@ pub(super) struct Server {
 }
 
 enum Awaited {
-    Preamble,
-    Sasl(ServerHandshake),
+    Authentication(Authenticating),
     Context(Verified),
     Calls,
     Refusal(Error),
@@ -48,32 +45,8 @@ enum Awaited {
 type Fatal = (u64, Error);
 
 impl Server {
-    pub(super) fn new(Accepting { authenticator, catalog, limits, .. }: Accepting) -> Self {
-        Self { awaited: Awaited::Preamble, authenticator, catalog, limits, own_entry: None, extras: None }
-    }
-
-    /// Reads the preamble and any SASL exchange, which end in [`Awaited::Context`].
-    fn admit(&mut self, wire: &mut Wire) -> Result<Option<ServerEvent>> {
-        let (call_id, progress) = match &mut self.awaited {
-            Awaited::Sasl(handshake) => (SASL, handshake.advance(wire)),
-            _ => match preamble::read(wire)? {
-                None => return Ok(None),
-                Some(AuthProtocol::None) => (NO_CALL, self.authenticator.admit_simple().map(Progress::Done)),
-                Some(AuthProtocol::Sasl) => {
-                    let handshake = ServerHandshake::new(&self.authenticator, None, self.limits, &Sasl::Server);
-                    self.awaited = Awaited::Sasl(handshake);
-                    return self.admit(wire);
-                }
-            },
-        };
-        match progress.map_err(|error| fatal(&mut wire.output, call_id, (FATAL_UNAUTHORIZED, error)))? {
-            Progress::Waiting => Ok(None),
-            Progress::Blocked(work) => Ok(Some(ServerEvent::Blocking(work))),
-            Progress::Done(verified) => {
-                self.awaited = Awaited::Context(verified);
-                self.read(wire)
-            }
-        }
+    pub(super) fn new(accepting: Accepting) -> Self {
+        Self { awaited: Awaited::Authentication(Authenticating::Start), accepting, own_entry: None, extras: None }
     }
 
     /// Acts on a frame that is no call, or is one out of turn.
@@ -85,7 +58,7 @@ impl Server {
             (CONTEXT, Awaited::Context(verified)) => {
                 let context = sole_message(body).and_then(ConnectionContext::read).map_err(unreadable)?;
                 let caller = verified.identify(context.user).map_err(|error| (FATAL_UNAUTHORIZED, error))?;
-                self.own_entry = self.catalog.newest(EngineKind::Writable, context.protocol).ok();
+                self.own_entry = self.accepting.catalog.newest(EngineKind::Writable, context.protocol).ok();
                 self.awaited = Awaited::Calls;
                 return Ok(ServerEvent::Opened(caller));
             }
@@ -113,10 +86,11 @@ impl Server {
             Ok(routes) => return Ok(Some((Target::Methods(routes), length))),
             Err(unknown) => unknown,
         };
-        if let Some(result) = discovery::answer(&self.catalog, self.own_entry, engine, &invocation, arguments)? {
+        let catalog = &self.accepting.catalog;
+        if let Some(result) = discovery::answer(catalog, self.own_entry, engine, &invocation, arguments)? {
             return self.write_reply(output, header, &result.into()).map(|()| None);
         }
-        if !self.catalog.takes_raw {
+        if !catalog.takes_raw {
             return Err(unknown);
         }
         let Invocation { protocol, version, method } = invocation;
@@ -126,15 +100,15 @@ impl Server {
 
     #[inline]
     fn routes(&self, engine: EngineKind, invocation: &Invocation<'_>) -> Result<Routes> {
-        let entries = self.catalog.entries();
-        let named = self.catalog.exact(engine, &invocation.protocol, invocation.version)?;
-        let routes = self.catalog.routes(named, &invocation.method)?;
+        let catalog = &self.accepting.catalog;
+        let named = catalog.exact(engine, &invocation.protocol, invocation.version)?;
+        let routes = catalog.routes(named, &invocation.method)?;
         // Several services may extend the protocol that declares a method. The connection says which is meant.
         let Some(own) = self.own_entry.filter(|&own| own != named && engine == EngineKind::Writable) else {
             return Ok(routes);
         };
         let inherited = routes.iter().map(|&route| {
-            let method = entries[own].table.position(self.catalog.method(route).id)?;
+            let method = catalog.entries()[own].table.position(catalog.method(route).id)?;
             Some(Route { entry: own, method })
         });
         Ok(inherited.collect::<Option<_>>().unwrap_or(routes))
@@ -159,15 +133,22 @@ impl Server {
 
 impl ServerCodec for Server {
     fn read(&mut self, wire: &mut Wire) -> Result<Option<ServerEvent>> {
-        let is_open = match &self.awaited {
-            Awaited::Preamble | Awaited::Sasl(_) => return self.admit(wire),
+        let is_open = match &mut self.awaited {
+            Awaited::Authentication(stage) => match stage.advance(wire, &self.accepting, preamble::read) {
+                Ok(Break(event)) => return Ok(event),
+                Ok(Continue(verified)) => {
+                    self.awaited = Awaited::Context(verified);
+                    false
+                }
+                Err(error) => return Err(refuse_authentication(&mut wire.output, stage, error)),
+            },
             Awaited::Context(_) => false,
             Awaited::Calls => true,
             Awaited::Refusal(why) => return Err(fatal(&mut wire.output, CONTEXT, (FATAL_UNAUTHORIZED, why.clone()))),
         };
         let Wire { input, output, .. } = wire;
         let unreadable = |output: &mut Output, error| fatal(output, NO_CALL, (FATAL_DESERIALIZING_REQUEST, error));
-        let limit = if is_open { self.limits.frame } else { Limits::HANDSHAKE_FRAME };
+        let limit = if is_open { self.accepting.limits.frame } else { Limits::HANDSHAKE_FRAME };
         let Some(frame) = Frame::read(input, limit).map_err(|error| unreadable(output, error))? else {
             return Ok(None);
         };
@@ -197,13 +178,13 @@ impl ServerCodec for Server {
     }
 
     fn set_frame_limit(&mut self, bytes: usize) {
-        self.limits.frame = bytes;
+        self.accepting.limits.frame = bytes;
     }
 
     fn write_reply(&mut self, output: &mut Output, header: &CallHeader, response: &Response) -> Result<()> {
         let result = &response.payload;
         super::refuse_cells(result).map_err(|error| error.with_may_have_run(true))?;
-        let written = frame::write(output, self.limits.frame, result, |buffer| {
+        let written = frame::write(output, self.accepting.limits.frame, result, |buffer| {
             let state = header::State::of(response.extras.as_ref().map(|extras| &extras.state));
             ResponseHeader { state, ..response_header(header) }.write(buffer);
             if header.id & WRITABLE == 0 {
@@ -234,6 +215,15 @@ fn response_header(header: &CallHeader) -> ResponseHeader<'_> {
     let bare = ResponseHeader::control(header.id as i32);
     let Some(ids) = &header.ids else { return bare };
     ResponseHeader { client_id: &ids.client, retry_count: ids.retry.cast_signed(), ..bare }
+}
+
+fn refuse_authentication(output: &mut Output, stage: &Authenticating, error: Error) -> Error {
+    match stage {
+        // A bad preamble has been answered already, in the layout of the client's own version.
+        Authenticating::Start => error,
+        Authenticating::Simple => fatal(output, NO_CALL, (FATAL_UNAUTHORIZED, error)),
+        Authenticating::Sasl(_) => fatal(output, SASL, (FATAL_UNAUTHORIZED, error)),
+    }
 }
 
 fn fatal(output: &mut Output, call_id: i32, (code, error): Fatal) -> Error {
