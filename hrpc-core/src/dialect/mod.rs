@@ -42,10 +42,10 @@ use crate::wire::Wire;
 /// A client picks one, or leaves that to the protocol's engine. A server tells them apart by their
 /// first bytes, and serves all on one port.
 #[derive(Clone)]
-pub struct Dialect(Shared);
+pub struct Dialect(Kind);
 
 #[derive(Clone)]
-enum Shared {
+enum Kind {
     BuiltIn(&'static dyn Rules),
     Custom(Arc<dyn Rules>),
 }
@@ -72,8 +72,8 @@ pub trait Rules: Send + Sync {
     }
 
     /// Where a repeat of an `at_most_once` call is answered from a retry cache.
-    fn retry_cache(&self) -> RetryCache {
-        RetryCache::Nowhere
+    fn retry_cache(&self) -> CacheScope {
+        CacheScope::Nowhere
     }
 
     /// Whether a server answers pings, so that silence after one means that it is gone.
@@ -117,7 +117,7 @@ pub trait Rules: Send + Sync {
 /// Where a repeat of an `at_most_once` call is answered from a retry cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(clippy::exhaustive_enums, reason = "internal")]
-pub enum RetryCache {
+pub enum CacheScope {
     /// The dialect carries no ids for it.
     Nowhere,
     /// By the server process that got the first attempt: see [`Session::server_id`].
@@ -129,11 +129,11 @@ pub enum RetryCache {
 #[doc(hidden)]
 impl Dialect {
     pub const fn built_in(rules: &'static dyn Rules) -> Self {
-        Self(Shared::BuiltIn(rules))
+        Self(Kind::BuiltIn(rules))
     }
 
     pub fn custom(rules: impl Rules + 'static) -> Self {
-        Self(Shared::Custom(Arc::new(rules)))
+        Self(Kind::Custom(Arc::new(rules)))
     }
 
     /// What a server speaks without being told, in the order it tries them. The first that carries an
@@ -145,8 +145,8 @@ impl Dialect {
     #[inline]
     pub fn rules(&self) -> &dyn Rules {
         match &self.0 {
-            Shared::BuiltIn(rules) => *rules,
-            Shared::Custom(rules) => &**rules,
+            Kind::BuiltIn(rules) => *rules,
+            Kind::Custom(rules) => &**rules,
         }
     }
 }

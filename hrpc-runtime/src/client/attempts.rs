@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hrpc_core::dialect::{RetryCache, Session};
+use hrpc_core::dialect::{CacheScope, Session};
 use hrpc_core::stream::StreamSlot;
 use hrpc_core::table::Repeat;
 use hrpc_core::{Error, ErrorKind, Result};
@@ -261,18 +261,18 @@ impl<'a> Attempts<'a> {
     fn is_safe(&mut self, request: &mut Request, may_have_run: bool, failure: &Failure) -> bool {
         let cache = match self.stub.dialect.rules().retry_cache() {
             // NameNodes share their caches through the edit log. Replicas have no such thing.
-            RetryCache::Anywhere if self.stub.address.members().is_some() => RetryCache::SameServer,
+            CacheScope::Anywhere if self.stub.address.members().is_some() => CacheScope::SameServer,
             cache => cache,
         };
         match (self.repeat(request), cache) {
-            (Repeat::AtMostOnce, RetryCache::SameServer) if self.history().may_have_run => {
+            (Repeat::AtMostOnce, CacheScope::SameServer) if self.history().may_have_run => {
                 let Some(session) = failure.session else { return true };
                 let pinned = &mut self.history().pinned;
                 *pinned = pinned.take().or_else(|| failure.server.clone());
                 let first = FirstServer { id: session.server_id, since: self.started };
                 request.only_server.get_or_insert(first).id == session.server_id
             }
-            (Repeat::Idempotent | Repeat::ReadOnly, _) | (Repeat::AtMostOnce, RetryCache::Anywhere) => true,
+            (Repeat::Idempotent | Repeat::ReadOnly, _) | (Repeat::AtMostOnce, CacheScope::Anywhere) => true,
             _ => !may_have_run,
         }
     }
@@ -280,7 +280,7 @@ impl<'a> Attempts<'a> {
     /// How the call may be repeated on its dialect.
     fn repeat(&self, request: &Request) -> Repeat {
         match request.method.map_or(Repeat::Idempotent, |method| self.stub.table.methods[method].repeat) {
-            Repeat::AtMostOnce if self.stub.dialect.rules().retry_cache() == RetryCache::Nowhere => Repeat::Never,
+            Repeat::AtMostOnce if self.stub.dialect.rules().retry_cache() == CacheScope::Nowhere => Repeat::Never,
             repeat => repeat,
         }
     }

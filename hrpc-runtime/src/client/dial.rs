@@ -18,14 +18,14 @@ use super::connection::Connection;
 use super::conversation::Conversation;
 use super::dial_backoff::DialBackoff;
 use super::link::Link;
-use super::retry::{Budget, is_transient};
+use super::retry::{RetryBudget, is_transient};
 use crate::alarm::Alarm;
 use crate::transport::Stream;
 
 pub(super) struct Dial {
     pub connection: Arc<Connection>,
     pub settings: Arc<Settings>,
-    pub budget: Arc<Budget>,
+    pub budget: Arc<RetryBudget>,
     pub backoff: Arc<DialBackoff>,
     pub dialect: Dialect,
     pub opening: Opening,

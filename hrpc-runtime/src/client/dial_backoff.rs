@@ -7,7 +7,7 @@ use std::time::Duration;
 use hrpc_core::Error;
 use tokio::time::Instant;
 
-use super::retry::{Budget, backoff};
+use super::retry::{RetryBudget, backoff};
 use crate::lock;
 use crate::transport::Address;
 
@@ -39,7 +39,7 @@ impl DialBackoff {
     }
 
     /// When `server` may be dialled and why not sooner, if that is not now.
-    pub(super) fn next_dial(&self, server: &Address, budget: &Budget) -> Option<(Instant, Error)> {
+    pub(super) fn next_dial(&self, server: &Address, budget: &RetryBudget) -> Option<(Instant, Error)> {
         let (now, servers) = (Instant::now(), lock(&self.0));
         let failures = servers.get(server).filter(|failures| failures.is_recent(now))?;
         let latest = now + LONGEST_WAIT_FOR_BUDGET;

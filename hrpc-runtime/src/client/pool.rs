@@ -17,14 +17,14 @@ use super::identity::Identity;
 use super::lane::Owner;
 use super::nameservice::Nameservice;
 use super::picker::{Balancer, Replica};
-use super::retry::Budget;
+use super::retry::RetryBudget;
 use crate::lock;
 use crate::transport::{Address, Failover, Members};
 
 /// What a client's clones and proxies share. Dropping it closes the connections.
 pub(super) struct Pool {
     pub settings: Arc<Settings>,
-    pub budget: Arc<Budget>,
+    pub budget: Arc<RetryBudget>,
     dial_backoff: Arc<DialBackoff>,
     pub stopped: SetOnce<()>,
     pub client_id: [u8; 16],
@@ -67,7 +67,7 @@ struct Membership {
 impl Pool {
     pub(super) fn new(settings: Settings) -> Self {
         Self {
-            budget: Arc::new(Budget::new(settings.retry_burst, settings.retries_per_second)),
+            budget: Arc::new(RetryBudget::new(settings.retry_burst, settings.retries_per_second)),
             dial_backoff: Arc::default(),
             settings: Arc::new(settings),
             stopped: SetOnce::new(),

@@ -115,7 +115,7 @@ pub(super) fn backoff(first: Duration, longest: Duration, doublings: u32) -> Dur
 }
 
 /// Spaces a client's retries out, so that a failing server is not hit harder than a healthy one.
-pub(super) struct Budget {
+pub(super) struct RetryBudget {
     spacing: Duration,
     /// How far ahead of its even spacing a retry may go.
     head_start: Duration,
@@ -123,7 +123,7 @@ pub(super) struct Budget {
     paid_until: Mutex<Option<Instant>>,
 }
 
-impl Budget {
+impl RetryBudget {
     pub(super) fn new(burst: u32, per_second: u32) -> Self {
         const DAY: Duration = Duration::from_secs(86_400);
         let spacing = Duration::from_secs(1).checked_div(per_second).unwrap_or(DAY);
@@ -157,7 +157,7 @@ mod tests {
 
     #[test]
     fn the_budget_allows_a_burst_and_then_spaces_retries_out() {
-        let (budget, now) = (Budget::new(2, 10), Instant::now());
+        let (budget, now) = (RetryBudget::new(2, 10), Instant::now());
         let deadline = Some(now + Duration::from_millis(250));
         let waits: Vec<_> =
             (0..5).map(|_| budget.reserve(now, deadline).map(|turn| (turn - now).as_millis())).collect();

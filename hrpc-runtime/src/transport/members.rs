@@ -27,9 +27,9 @@ use crate::lock;
 /// members.set(["a.internal:9000", "c.internal:9000"]);
 /// ```
 #[derive(Clone)]
-pub struct Members(Arc<Shared>);
+pub struct Members(Arc<MemberSet>);
 
-struct Shared {
+struct MemberSet {
     source: Source,
     state: Mutex<State>,
     /// Counts the changes, so that a picker can tell without a lock that its copy is current.
@@ -43,7 +43,6 @@ struct Shared {
 pub(super) enum Source {
     Fixed(Vec<Address>),
     Program,
-    /// A host's name, and a port.
     /// A host's name and a port.
     Dns(Address),
 }
@@ -97,7 +96,7 @@ impl Members {
 
     pub(super) fn from_source(source: Source) -> Self {
         let (state, version, changed) = Default::default();
-        let members = Self(Arc::new(Shared { source, state, version, changed }));
+        let members = Self(Arc::new(MemberSet { source, state, version, changed }));
         if let Source::Fixed(servers) = &members.0.source {
             members.set(servers);
         }

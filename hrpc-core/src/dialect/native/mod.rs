@@ -10,7 +10,7 @@ mod sasl;
 mod server;
 
 use super::{
-    Accepting, ClientCodec, ClientSasl, Dialect, Opening, RetryCache, Rules, ServerCodec, secured, starts_with,
+    Accepting, CacheScope, ClientCodec, ClientSasl, Dialect, Opening, Rules, ServerCodec, secured, starts_with,
 };
 use crate::engine::EngineKind;
 use crate::wire::{Input, Wire};
@@ -45,8 +45,8 @@ impl Rules for Native {
         Some(SASL)
     }
 
-    fn retry_cache(&self) -> RetryCache {
-        RetryCache::SameServer
+    fn retry_cache(&self) -> CacheScope {
+        CacheScope::SameServer
     }
 
     fn answers_pings(&self) -> bool {

@@ -21,7 +21,7 @@ mod preamble;
 mod sasl;
 mod server;
 
-use super::{Accepting, ClientCodec, ClientSasl, Dialect, Opening, RetryCache, Rules, ServerCodec, frame, secured};
+use super::{Accepting, CacheScope, ClientCodec, ClientSasl, Dialect, Opening, Rules, ServerCodec, frame, secured};
 use crate::engine::EngineKind;
 use crate::format::Objects;
 use crate::payload::Payload;
@@ -60,8 +60,8 @@ impl Rules for V9 {
         Some(SASL)
     }
 
-    fn retry_cache(&self) -> RetryCache {
-        RetryCache::Anywhere
+    fn retry_cache(&self) -> CacheScope {
+        CacheScope::Anywhere
     }
 
     fn carries_state_id(&self) -> bool {

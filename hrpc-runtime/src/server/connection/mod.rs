@@ -38,7 +38,7 @@ use crate::transport::Socket;
 use admission::Admission;
 use calls::{Call, Calls};
 use closing::LINGER;
-use reader::Reader;
+use reader::ReadQuota;
 use responder::Responder;
 use serving::ServingWatch;
 use timers::Timers;
@@ -56,7 +56,7 @@ struct Connection {
     dispatcher: Arc<Dispatcher>,
     account: Arc<Account>,
     registration: Registration,
-    reader: Reader,
+    reader: ReadQuota,
     calls: Calls,
     /// Made at the first call that has a stream.
     streams: Option<Streams>,
@@ -120,7 +120,7 @@ impl Connection {
             dispatcher: Dispatcher::new(server.handler.clone(), dialect, server.settings.limits, origin),
             account: Account::open(server.scheduler.clone(), registration.id),
             registration,
-            reader: Reader::default(),
+            reader: ReadQuota::default(),
             calls,
             streams: None,
             responder: Responder::new(accepted),

@@ -1,4 +1,4 @@
-//! The Reader: takes a connection's bytes as far as the Scheduler allows.
+//! How far the Scheduler allows a connection to be read.
 
 use std::task::Waker;
 
@@ -15,7 +15,7 @@ const STEP_FACTOR: usize = 32;
 const READ_AHEAD: usize = 12 << 20;
 
 #[derive(Default)]
-pub(super) struct Reader {
+pub(super) struct ReadQuota {
     /// What the Scheduler has charged for undecoded bytes.
     charged: usize,
     /// It has asked for room, and may have been given some since.
@@ -27,7 +27,7 @@ pub(super) fn next_step(buffered: usize) -> usize {
     buffered + (buffered / 2).max(STEP.min(buffered * STEP_FACTOR))
 }
 
-impl Reader {
+impl ReadQuota {
     /// How many bytes may be read now, for a frame that is not whole.
     #[inline]
     pub(super) fn room(&mut self, waker: &Waker, account: &Account, user: UserKey, wire: &Wire) -> Result<usize, Hold> {

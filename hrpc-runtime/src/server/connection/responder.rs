@@ -19,7 +19,7 @@ const UNREPORTED: usize = 64 << 10;
 /// The slowest link, in bytes a second, to which a closing connection delivers without hearing from its peer.
 const SLOWEST_LINK: u32 = 64 << 10;
 /// The most that the system and the network are taken to hold.
-const MOST_UNDER_WAY: u64 = 8 << 20;
+pub(super) const MOST_UNDER_WAY: u64 = 8 << 20;
 
 pub(super) struct Responder {
     /// The unsent bytes that the Scheduler knows of.
@@ -112,6 +112,6 @@ impl Responder {
     }
 }
 
-fn time_for(bytes: u64) -> Duration {
+pub(super) fn time_for(bytes: u64) -> Duration {
     Duration::from_micros(bytes.saturating_mul(1_000_000) / u64::from(SLOWEST_LINK))
 }

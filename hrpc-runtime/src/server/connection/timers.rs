@@ -12,14 +12,14 @@ use crate::alarm::{Alarm, after, earlier, is_due};
 use crate::server::settings::Settings;
 
 /// What must move in each `stall_timeout`.
-const LEAST: u64 = 16 << 10;
+pub(super) const LEAST: u64 = 16 << 10;
 /// What must arrive in a tenth of it, while others wait for the input that the peer holds.
-const LEAST_WANTED_INPUT: u64 = 256 << 10;
+pub(super) const LEAST_WANTED_INPUT: u64 = 256 << 10;
 /// What must be read in a thirtieth of it, while others wait for the output that the peer holds. A third of the peer's
 /// backlog will do too.
-const LEAST_WANTED_OUTPUT: u64 = 4 << 20;
+pub(super) const LEAST_WANTED_OUTPUT: u64 = 4 << 20;
 /// How often a peer that is too slow for a busy server is looked at again, in case the server has become busy.
-const RECHECK: Duration = Duration::from_millis(250);
+pub(super) const RECHECK: Duration = Duration::from_millis(250);
 /// How often a peer that is not being read is looked after.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
@@ -167,6 +167,6 @@ impl Connection {
     }
 }
 
-fn too_slow(how: std::fmt::Arguments<'_>) -> Error {
+pub(super) fn too_slow(how: std::fmt::Arguments<'_>) -> Error {
     Error::of(ErrorKind::Timeout, format_args!("the peer {how}"))
 }

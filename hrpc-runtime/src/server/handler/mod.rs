@@ -70,7 +70,7 @@ pub(super) struct Dispatcher {
     pub user: UserKey,
     own_services: Arc<OwnServices>,
     format: Format,
-    retry_cache: dialect::RetryCache,
+    retry_cache: dialect::CacheScope,
     pub carries_state_id: bool,
     opened: Instant,
 }
@@ -340,10 +340,10 @@ impl Dispatcher {
     #[inline]
     fn cached(&self, header: &RequestHeader, method: Option<&Method>) -> Option<CallIds> {
         header.ids.filter(|_| match self.retry_cache {
-            dialect::RetryCache::Nowhere => false,
+            dialect::CacheScope::Nowhere => false,
             // On such a dialect a call has ids only if its client counts on the cache.
-            dialect::RetryCache::SameServer => true,
-            dialect::RetryCache::Anywhere => method.is_some_and(|method| method.repeat == Repeat::AtMostOnce),
+            dialect::CacheScope::SameServer => true,
+            dialect::CacheScope::Anywhere => method.is_some_and(|method| method.repeat == Repeat::AtMostOnce),
         })
     }
 

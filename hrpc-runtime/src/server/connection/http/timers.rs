@@ -9,22 +9,10 @@ use tokio::time::Instant;
 use super::io::Traffic;
 use super::session::{Session, Stage};
 use crate::alarm::{Alarm, after, earlier, is_due};
+use crate::server::connection::responder::{MOST_UNDER_WAY, time_for};
 use crate::server::connection::stall::StallTimer;
+use crate::server::connection::timers::{LEAST, LEAST_WANTED_INPUT, LEAST_WANTED_OUTPUT, RECHECK, too_slow};
 use crate::server::scheduler::SMALL;
-
-const LEAST: u64 = 16 << 10;
-const LEAST_WANTED_INPUT: u64 = 256 << 10;
-const LEAST_WANTED_OUTPUT: u64 = 4 << 20;
-const RECHECK: Duration = Duration::from_millis(250);
-const MOST_UNDER_WAY: u64 = 8 << 20;
-
-fn time_for(bytes: u64) -> Duration {
-    Duration::from_micros(bytes.saturating_mul(1_000_000) / (64 << 10))
-}
-
-fn too_slow(how: std::fmt::Arguments<'_>) -> Error {
-    Error::of(ErrorKind::Timeout, format_args!("the peer {how}"))
-}
 
 pub(super) struct Timers {
     alarm: Alarm,
