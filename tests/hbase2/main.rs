@@ -1,5 +1,7 @@
 //! The HBase 2 dialect, against recordings of Java and against scripted peers.
 
+#[path = "../support/framed.rs"]
+mod framed;
 #[path = "../support/vectors.rs"]
 mod vectors;
 

@@ -3,6 +3,8 @@
 mod budget;
 mod client;
 mod failover;
+#[path = "../support/framed.rs"]
+mod framed;
 mod hostile;
 mod ids;
 mod listing;
