@@ -26,14 +26,9 @@ impl HadoopConf {
     /// keys are in `hadoop-policy.xml`, so add that [`with_file`](Self::with_file) first.
     ///
     /// On a secure cluster, a protocol that Hadoop keeps for DataNodes, NameNodes, JournalNodes or NodeManagers admits
-    /// only their [principal](Access::client_principal). It is known by the key of its ACL.
+    /// only their [principal](Access::client_principal). It is known by the key of its ACL. For any other protocol,
+    /// call [`Access::client_principal`] on the result.
     pub fn access(&self, services: &[(&str, &str)]) -> Result<Access> {
-        self.access_with_clients(services, &[])
-    }
-
-    /// As [`access`](Self::access). `clients` pairs protocols with the key of the one principal that may call each,
-    /// such as `dfs.datanode.kerberos.principal`. Each of those keys must be set.
-    pub fn access_with_clients(&self, services: &[(&str, &str)], clients: &[(&str, &str)]) -> Result<Access> {
         let mut access = Access::new();
         #[cfg(feature = "tokens")]
         {
@@ -61,10 +56,7 @@ impl HadoopConf {
         if !self.is_secure()? {
             return Ok(access);
         }
-        for &(protocol, key) in clients {
-            access = access.client_principal(protocol, self.require(key, |text| Ok(text.to_owned()))?);
-        }
-        for &(protocol, acl_key) in services.iter().filter(|(name, _)| clients.iter().all(|(own, _)| own != name)) {
+        for &(protocol, acl_key) in services {
             // Hadoop makes no check while the key is unset.
             if let Some((_, key)) = CLIENT_PRINCIPALS.iter().find(|(known, _)| *known == acl_key)
                 && let Some(principal) = self.get(key)?

@@ -105,11 +105,10 @@ async fn check_client_principal(java: &mut Java, realm: &Realm) {
         ("security.datanode.protocol.acl", "*"),
         ("security.vault.acl", "*"),
         ("dfs.datanode.kerberos.principal", PATTERN),
-        ("vault.client.principal", PATTERN),
     ]);
     let known = conf.access(&[("secure.Vault", "security.datanode.protocol.acl")]);
-    let named = conf
-        .access_with_clients(&[("secure.Vault", "security.vault.acl")], &[("secure.Vault", "vault.client.principal")]);
+    let named = conf.access(&[("secure.Vault", "security.vault.acl")]);
+    let named = named.map(|access| access.client_principal("secure.Vault", PATTERN));
     let secure = || Server::builder().authenticator(Authenticator::new().kerberos(PRINCIPAL).unwrap());
     let ours = [bind(secure().access(known.unwrap())).await, bind(secure().access(named.unwrap())).await];
     for principal in ["carol", "dn", "dn/elsewhere.example.test", "dn/node.example.test"] {
