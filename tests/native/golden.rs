@@ -112,6 +112,16 @@ async fn a_call_in_pieces() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_server_stops_serving_and_starts_again() {
+    let (server, messages) = (serve().await, Recording::load("native/serving").messages);
+    let mut stream = Stream::connect(&server.local_addr()).await.unwrap();
+    for (is_serving, part) in [(true, 0..4), (false, 4..7), (true, 7..8)] {
+        server.set_serving(is_serving);
+        play(&mut stream, &messages[part], true).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn going_away_names_the_last_call_accepted() {
     let server = serve().await;
     let mut stream = Stream::connect(&server.local_addr()).await.unwrap();
