@@ -1,5 +1,10 @@
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
 use hrpc::transport::Stream;
-use hrpc::{Address, Client, ErrorKind};
+use hrpc::{Address, CallOptions, Client, ErrorKind};
+use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, sleep};
 
@@ -59,6 +64,32 @@ async fn a_stream_that_has_closed_fails_calls_at_once() {
     assert_says(&Client::new().wait_for_proxy::<dyn Desk>(near, None).await.unwrap_err(), "carries one connection");
     assert_says(&desk().bind(far).await.unwrap_err(), "carries one connection");
     assert_eq!(start, Instant::now());
+}
+
+/// Holds its thread up before each read, as a busy system may.
+struct Preempted<R>(R);
+
+impl<R: AsyncRead + Unpin> AsyncRead for Preempted<R> {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        std::thread::sleep(SECOND / 20);
+        Pin::new(&mut self.0).poll_read(cx, buffer)
+    }
+}
+
+#[tokio::test]
+async fn a_calls_time_is_counted_from_the_read_that_brought_it() {
+    let (near, far) = tokio::io::duplex(1024);
+    let (input, output) = tokio::io::split(far);
+    let (deadlines, seen) = std::sync::mpsc::channel();
+    let builder = desk().around_call(move |call, next| {
+        deadlines.send(call.context().deadline().unwrap()).unwrap();
+        next.run(call)
+    });
+    let _server = builder.bind(Address::stream(Stream::new(tokio::io::join(Preempted(input), output)))).await.unwrap();
+    let proxy = DeskClient::connect(Address::stream(Stream::new(near))).await.unwrap();
+    let deadline = Instant::now() + SECOND * 50;
+    CallOptions::new().deadline(deadline).scope(proxy.nap(0)).await.unwrap();
+    assert!(seen.recv().unwrap() >= deadline + SECOND / 20);
 }
 
 #[test]

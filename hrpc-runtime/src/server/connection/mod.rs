@@ -286,6 +286,10 @@ impl Connection {
         }
         (turn.reads, turn.has_read) = (turn.reads + 1, true);
         let received = self.socket.poll_receive(cx, room)?;
+        if received.is_ready() {
+            // These bytes may be younger than the turn, and a call's deadline must not come before its caller's.
+            self.now = Instant::now();
+        }
         if received == Poll::Ready(false) {
             // A peer that only half-closed still gets the replies that come soon.
             self.stop_reading(self.now + LINGER);
