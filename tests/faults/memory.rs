@@ -1,6 +1,6 @@
 //! What dropped calls leave behind, and what hostile peers can make a server hold.
 //!
-//! Each test keeps to one thread, whose allocations are counted.
+//! Each test has a process to itself, and keeps to one thread, whose allocations are counted.
 
 use std::future::{pending, poll_fn};
 use std::io::Cursor;
@@ -19,6 +19,8 @@ use crate::door::Door;
 use crate::rig::*;
 
 const MIB: usize = 1 << 20;
+/// The most that a process keeps of buffers that it no longer uses, outside any budget.
+const SPARE: usize = 16 * MIB;
 
 fn runtime() -> Runtime {
     Builder::new_current_thread().enable_time().start_paused(true).build().unwrap()
@@ -34,7 +36,7 @@ async fn drop_after(turns: usize, call: impl Future) {
     }
 }
 
-#[apply(every_dialect)]
+#[apply(every_dialect_alone)]
 fn calls_dropped_at_every_stage_leave_no_task_or_heap_behind(rig: Rig) {
     let runtime = runtime();
     let _server = runtime.block_on(rig.serve(Server::builder()));
@@ -171,7 +173,7 @@ fn heap_under(rig: &Rig, builder: ServerBuilder, crowds: impl IntoIterator<Item 
     measure(|| runtime.block_on(another_client))
 }
 
-#[apply(every_dialect)]
+#[apply(every_dialect_alone)]
 fn announcing_a_frame_allocates_nothing_for_it(rig: Rig) {
     for length in [MIB, 127 * MIB, i32::MAX as usize] {
         let peak = peak_under(&rig, [Crowd::announcing(&rig, 500, length)]);
@@ -179,27 +181,27 @@ fn announcing_a_frame_allocates_nothing_for_it(rig: Rig) {
     }
 }
 
-#[apply(every_dialect)]
+#[apply(every_dialect_alone)]
 fn half_sent_frames_stay_within_the_input_budget_and_one_frame(rig: Rig) {
     for (peers, length) in [(200, 4 * MIB), (20, 30 * MIB), (5, 127 * MIB)] {
         let peak = peak_under(&rig, [Crowd::sending_most_of(&rig, peers, length)]);
-        assert!((length..length * 2 + 96 * MIB).contains(&peak), "{length}: {peak}");
+        assert!((length..length * 2 + 96 * MIB + SPARE).contains(&peak), "{length}: {peak}");
     }
 }
 
-#[apply(every_dialect)]
+#[apply(every_dialect_alone)]
 fn unread_replies_stay_within_four_output_budgets(rig: Rig) {
     let peak = peak_under(&rig, [Crowd::downloading(&rig, 300, 20, 0, 2 * MIB)]);
     assert!((16 * MIB..160 * MIB).contains(&peak), "{peak}");
 }
 
-#[apply(every_dialect)]
+#[apply(every_dialect_alone)]
 fn absurd_counts_and_nesting_allocate_little(rig: Rig) {
     let peak = peak_under(&rig, Crowd::lying(&rig, 3));
     assert!(peak < 16 * MIB && rig.journal.runs(0) == 0, "{peak}");
 }
 
-#[apply(every_dialect)]
+#[apply(every_dialect_alone)]
 fn the_unread_end_of_a_reply_does_not_keep_all_of_it_unpaid(rig: Rig) {
     for unread in [1000, 20_000] {
         // 16 KiB more than the peer reads fit its buffer.
@@ -209,7 +211,7 @@ fn the_unread_end_of_a_reply_does_not_keep_all_of_it_unpaid(rig: Rig) {
     }
 }
 
-#[apply(every_dialect)]
+#[apply(every_dialect_alone)]
 fn the_start_of_a_call_does_not_keep_the_buffer_of_those_before_it(rig: Rig) {
     // The server stops reading for want of bytes, or at a peer that does not read.
     for (gives, builder) in [(0, Server::builder()), (3000, Server::builder().output_budget(0))] {
@@ -227,7 +229,7 @@ fn the_start_of_a_call_does_not_keep_the_buffer_of_those_before_it(rig: Rig) {
     }
 }
 
-#[apply(every_dialect)]
+#[apply(every_dialect_alone)]
 fn all_of_these_on_nearly_every_connection_stay_within_320_mib_and_one_frame(rig: Rig) {
     const FRAME: usize = 127 * MIB;
     let crowds = Crowd::lying(&rig, 3).into_iter().chain([

@@ -1,6 +1,8 @@
 //! What every test starts from.
 
+use std::env;
 use std::fmt::Debug;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,6 +48,18 @@ macro_rules! every_dialect_on_threads {
     (async fn $name:ident $($rest:tt)*) => {
         async fn $name $($rest)*
         every_dialect!(@tests $name, $crate::rig::on_threads);
+    };
+}
+
+/// As `every_dialect`, each in a process of its own. The pool of spare buffers is shared by a process, so a buffer that
+/// one test allocates could otherwise be freed by another, and stay in the first one's count.
+macro_rules! every_dialect_alone {
+    (fn $name:ident($rig:ident: Rig) $body:block) => {
+        every_dialect!(
+            fn $name($rig: Rig) {
+                $crate::rig::alone(|| $body)
+            }
+        );
     };
 }
 
@@ -176,6 +190,21 @@ pub(crate) fn on_threads<T>(test: impl Future<Output = T>) -> T {
     // A failed test may have left threads blocked.
     runtime.shutdown_background();
     outcome.expect("the test hangs")
+}
+
+/// Starts the test binary again for only the current test, which runs `test` there.
+pub(crate) fn alone(test: impl FnOnce()) {
+    const IS_ALONE: &str = "HRPC_TEST_IS_ALONE";
+    // The harness names a test's thread after the test, unless it runs them one by one on its own.
+    let thread = std::thread::current();
+    let Some(name) = thread.name().filter(|&name| name != "main" && env::var_os(IS_ALONE).is_none()) else {
+        return test();
+    };
+    let mut again = Command::new(env::current_exe().unwrap());
+    let output = again.args([name, "--exact", "--nocapture"]).env(IS_ALONE, "1").output().unwrap();
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    print!("{printed}");
+    assert!(output.status.success() && printed.contains("1 passed"));
 }
 
 /// Calls a plain `fn`.
