@@ -1,5 +1,7 @@
 //! The site files of YARN and HBase.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
 use hrpc::{Address, ClientBuilder, HadoopConf, Result, YarnService};
 
 use crate::cloned;
@@ -10,6 +12,12 @@ fn conf(file: &str, key: &str, value: &str) -> Result<HadoopConf> {
     std::fs::write(folder.path().join("core-site.xml"), "<configuration/>")?;
     std::fs::write(folder.path().join(file), format!("<configuration>{property}</configuration>"))?;
     HadoopConf::from_dir(folder.path())
+}
+
+#[test]
+fn a_configuration_is_unwind_safe() {
+    fn unwind_safe<T: UnwindSafe + RefUnwindSafe>() {}
+    unwind_safe::<HadoopConf>();
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod variables;
 mod yarn;
 
 use std::collections::{HashMap, HashSet};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,6 +47,10 @@ pub struct HadoopConf {
     /// As it was when the files were read, so that all answers agree with each other.
     env: HashMap<String, String>,
 }
+
+// An `Error` is neither, because of its source. Those that are kept here are only ever cloned.
+impl UnwindSafe for HadoopConf {}
+impl RefUnwindSafe for HadoopConf {}
 
 #[derive(Clone)]
 struct Setting {
