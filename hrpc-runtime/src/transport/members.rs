@@ -161,12 +161,6 @@ impl Member {
     }
 }
 
-impl From<&Members> for Address {
-    fn from(members: &Members) -> Self {
-        members.address()
-    }
-}
-
 impl fmt::Debug for Members {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.dns_name() {
