@@ -45,7 +45,11 @@ impl Payload {
 
     /// Appends `piece` without copying it.
     pub fn push(&mut self, piece: Bytes) {
-        self.rest.get_or_insert_default().pieces.push(piece);
+        if self.rest.is_none() && self.first.is_empty() {
+            self.first = piece;
+        } else if !piece.is_empty() {
+            self.rest.get_or_insert_default().pieces.push(piece);
+        }
     }
 
     /// This payload, followed by HBase's cell block.

@@ -141,13 +141,15 @@ impl Reader {
         self
     }
 
+    #[inline]
     pub fn format(&self) -> &Format {
         &self.format
     }
 
     /// A writer for the reply to what this reads.
+    #[inline]
     pub fn writer(&self) -> Writer {
-        let writer = Writer::with_format(self.format.clone());
+        let writer = Writer::with_format(self.format.clone()).answering(self.bytes.len());
         if self.is_json { writer.in_json() } else { writer }
     }
 
@@ -202,6 +204,7 @@ impl Reader {
     }
 
     /// How much more decoded values may take.
+    #[inline]
     pub fn budget(&self) -> usize {
         let received = self.passed + self.bytes.len();
         self.expansion_limit().saturating_add(received).saturating_sub(self.charged)
@@ -223,6 +226,7 @@ impl Reader {
         Ok(())
     }
 
+    #[inline]
     pub fn charged(&self) -> usize {
         self.charged
     }

@@ -62,21 +62,21 @@ pub(crate) fn enlarge(buffer: BytesMut, room: usize) -> BytesMut {
     larger
 }
 
-/// Makes room in `buffer` for a piece of `size` bytes.
+/// Makes room in `buffer` for a piece of `size` bytes. It grows past `limit` only as far as the piece needs.
 #[inline]
-pub(crate) fn reserve(buffer: &mut Vec<u8>, size: usize) {
+pub(crate) fn reserve(buffer: &mut Vec<u8>, size: usize, limit: usize) {
     #[cold]
-    fn grow(buffer: &mut Vec<u8>, size: usize) {
+    fn grow(buffer: &mut Vec<u8>, size: usize, limit: usize) {
         // A run of pieces must double it, or each would copy all before it.
         if size < buffer.len() || !SIZES.contains(&size) {
-            return buffer.reserve(size);
+            return buffer.reserve_exact(buffer.len().max(64).min(limit.saturating_sub(buffer.len())).max(size));
         }
         let mut larger = Vec::from(take(buffer.len() + size));
         larger.extend_from_slice(buffer);
         *buffer = larger;
     }
     if buffer.capacity() - buffer.len() < size {
-        grow(buffer, size);
+        grow(buffer, size, limit);
     }
 }
 

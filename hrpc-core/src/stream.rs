@@ -12,7 +12,7 @@ use crate::payload::Payload;
 use crate::{Error, Result};
 
 /// Encoded items. It gives nothing after an error.
-pub type Items = Pin<Box<dyn Stream<Item = Result<Bytes>> + Send>>;
+pub type Items = Pin<Box<dyn Stream<Item = Result<Payload>> + Send>>;
 
 /// The stream that goes with a payload. Clones share it, and only one can take it.
 #[derive(Clone)]
@@ -58,7 +58,7 @@ pub struct Batch {
 pub struct BatchWriter {
     buffer: Vec<u8>,
     /// A large item is not copied, and ends the batch.
-    large: Option<Bytes>,
+    large: Option<Payload>,
     count: u64,
     last_offset: u64,
 }
@@ -121,20 +121,21 @@ impl Batch {
 impl BatchWriter {
     /// The most that an item's length takes.
     pub const OVERHEAD: usize = 5;
-    const LARGE: usize = 8 << 10;
+    /// An item of this size is not copied.
+    pub const LARGE: usize = 8 << 10;
     const FULL: usize = 32 << 10;
 
     /// Adds `item`, and gives how many bytes that took.
     #[inline]
-    pub fn push(&mut self, item: Bytes) -> usize {
+    pub fn push(&mut self, item: Payload) -> usize {
         let before = self.buffer.len();
         (self.count, self.last_offset) = (self.count + 1, before as u64);
         self.buffer.put_varint(item.len() as u64);
         let taken = self.buffer.len() - before + item.len();
         if item.len() < Self::LARGE {
-            self.buffer.extend_from_slice(&item)
+            item.pieces().for_each(|piece| self.buffer.extend_from_slice(piece));
         } else {
-            self.large = Some(item)
+            self.large = Some(item);
         }
         taken
     }
@@ -150,7 +151,7 @@ impl BatchWriter {
         let Self { buffer, large, count, last_offset } = std::mem::take(self);
         (count > 0).then(|| {
             let mut payload = Payload::from(Bytes::from(buffer));
-            large.into_iter().for_each(|large| payload.push(large));
+            large.iter().flat_map(Payload::pieces).for_each(|piece| payload.push(piece.clone()));
             Batch { payload, count, last_offset }
         })
     }
@@ -164,7 +165,7 @@ mod tests {
     fn a_batch_gives_its_items_back_and_one_that_is_cut_off_is_refused() {
         let items = [Bytes::new(), Bytes::from_static(b"ab"), Bytes::from(vec![7; 10_000])];
         let mut writer = BatchWriter::default();
-        assert_eq!(items.clone().map(|item| writer.push(item)), [1, 3, 10_002]);
+        assert_eq!(items.clone().map(|item| writer.push(item.into())), [1, 3, 10_002]);
         let mut bytes = writer.take().unwrap().payload.into_bytes();
         let Batch { count, last_offset, .. } = Batch::parse(bytes.clone()).unwrap();
         assert_eq!((count, last_offset), (3, 4));

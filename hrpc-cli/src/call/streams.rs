@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use hrpc::writable::{Reader, Writer};
 use hrpc::{Dialect, Error, Result, Streaming};
 use hrpc_core::format::Format;
-use hrpc_core::glue::Bytes;
+use hrpc_core::payload::Payload;
 use hrpc_core::table::{Repeat, Streams, Table};
 use hrpc_runtime::client::call_dynamic;
 
@@ -94,7 +94,7 @@ async fn send<C: ItemCodec>(
     printing.await.map_err(|error| with_variant(error, &*codec))
 }
 
-fn lines_of_input(codec: Arc<impl ItemCodec>, format: Format) -> Streaming<Bytes> {
+fn lines_of_input(codec: Arc<impl ItemCodec>, format: Format) -> Streaming<Payload> {
     Streaming::produce(|out| async move {
         let read = move || {
             for (index, line) in stdin().lock().lines().enumerate() {
@@ -103,7 +103,8 @@ fn lines_of_input(codec: Arc<impl ItemCodec>, format: Format) -> Streaming<Bytes
                 let (line, mut writer) =
                     (line.trim_start_matches('\u{feff}').trim(), Writer::with_format(format.clone()));
                 if !line.is_empty() {
-                    let item = codec.write_item(line, &mut writer).and_then(|()| writer.finish()).map_err(in_line)?;
+                    let item =
+                        codec.write_item(line, &mut writer).and_then(|()| writer.into_payload()).map_err(in_line)?;
                     hrpc::block_on(out.send(item))?;
                 }
             }
@@ -113,10 +114,10 @@ fn lines_of_input(codec: Arc<impl ItemCodec>, format: Format) -> Streaming<Bytes
     })
 }
 
-fn decoded(mut items: Streaming<Bytes>, codec: Arc<impl Codec>, format: Format) -> Streaming<Printed> {
+fn decoded(mut items: Streaming<Payload>, codec: Arc<impl Codec>, format: Format) -> Streaming<Printed> {
     Streaming::produce(|out| async move {
         while let Some(item) = items.next().await {
-            let printed = codec.read_result(&mut Reader::with_format(item?, format.clone())).map(Into::into);
+            let printed = codec.read_result(&mut Reader::of_payload(item?, format.clone())).map(Into::into);
             out.send(printed.map_err(|error| error.context("cannot read an item").with_may_have_run(true))?).await?;
         }
         Ok(())

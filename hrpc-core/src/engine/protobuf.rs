@@ -44,7 +44,7 @@ impl Engine for Protobuf {
 #[inline]
 pub fn write(writer: &mut Writer, length: usize, encode: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
     writer.format().limits.check_frame(length)?;
-    spare::reserve(writer.buffer(), length);
+    spare::reserve(writer.buffer(), length, usize::MAX);
     encode(writer.buffer());
     Ok(())
 }

@@ -2,8 +2,11 @@
 
 use std::borrow::Borrow;
 use std::marker::PhantomData;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use bytes::Bytes;
 
 #[cfg(feature = "json")]
 use crate::engine::json::ArgumentList;
@@ -149,6 +152,34 @@ fn in_argument(error: Error, name: &str) -> Error {
 #[cold]
 fn not_sent(name: &str) -> Error {
     Error::of(ErrorKind::UnknownMethod, format_args!("argument `{name}` was not sent"))
+}
+
+/// An argument that a proxy is about to write. It may borrow, so only method resolution can tell whether it is `Bytes`.
+pub struct Offered<'a, T: ?Sized>(pub &'a T);
+
+/// What an [`Offered`] of any other type resolves to.
+pub struct Copied;
+
+impl Offered<'_, Bytes> {
+    /// See [`Writer::offer`].
+    #[inline]
+    pub fn offer_to(&self, writer: &mut Writer) {
+        writer.offer(self.0);
+    }
+}
+
+impl<T: ?Sized> Deref for Offered<'_, T> {
+    type Target = Copied;
+
+    fn deref(&self) -> &Copied {
+        &Copied
+    }
+}
+
+impl Copied {
+    /// Does nothing.
+    #[inline]
+    pub fn offer_to(&self, _: &mut Writer) {}
 }
 
 /// A type that a parameter can borrow. Unlike [`ToOwned`], it does not need `Clone`.

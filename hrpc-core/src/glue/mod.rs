@@ -6,7 +6,7 @@ mod message;
 mod returned;
 mod thrown;
 
-pub use arguments::{Arguments, Bind, Lend, Value, bind_nothing};
+pub use arguments::{Arguments, Bind, Copied, Lend, Offered, Value, bind_nothing};
 pub use bytes::Bytes;
 pub use describe::{Declaration, describe};
 pub use message::{Celled, Codec, Message, Plain, ReturnedMessage};

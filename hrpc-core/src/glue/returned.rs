@@ -59,7 +59,8 @@ impl<E: Engine, T: Value<E, T> + Send + 'static, X: Exception<E>> Returned<E> fo
         T::type_name()
     }
 
-    fn write(self, writer: Writer) -> Result<Payload> {
+    fn write(self, mut writer: Writer) -> Result<Payload> {
+        self.iter().for_each(|value| writer.offer(value));
         write_returned(self, writer, T::write_result)
     }
 

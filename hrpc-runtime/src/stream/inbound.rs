@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::Stream;
+use hrpc_core::payload::Payload;
 use hrpc_core::stream::{Batch, Credit, StreamFrame};
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::time::Instant;
@@ -184,14 +185,14 @@ impl Inbound {
 }
 
 impl Stream for Inbound {
-    type Item = Result<Bytes>;
+    type Item = Result<Payload>;
 
     #[inline]
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let this = self.get_mut();
         loop {
             if let Some(item) = Batch::next_item(&mut this.batch) {
-                return Poll::Ready(Some(Ok(item)));
+                return Poll::Ready(Some(Ok(item.into())));
             }
             // An empty handle would keep the last batch's buffer.
             this.batch = Bytes::new();
@@ -201,7 +202,7 @@ impl Stream for Inbound {
                     this.alarm.wake_by(cx, this.deadline);
                     return Poll::Pending;
                 }
-                end => return end,
+                end => return end.map_ok(Payload::from),
             }
         }
     }

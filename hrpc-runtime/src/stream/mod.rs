@@ -8,10 +8,10 @@ mod value;
 
 use std::task::Poll;
 
-use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::poll_fn;
 use hrpc_core::Result;
+use hrpc_core::payload::Payload;
 use hrpc_core::stream::Items;
 
 pub(crate) use inbound::Memory;
@@ -20,7 +20,7 @@ pub use streaming::{StreamSender, Streaming};
 pub(crate) use table::{StreamTable, Streams};
 
 /// Shows `observer` each item and the end of `items`. It is dropped when they end, or are dropped.
-pub(crate) fn observe(items: Items, observer: impl FnMut(Option<&Result<Bytes>>) + Send + 'static) -> Items {
+pub(crate) fn observe(items: Items, observer: impl FnMut(Option<&Result<Payload>>) + Send + 'static) -> Items {
     let mut open = Some((items, observer));
     Box::pin(poll_fn(move |cx| {
         let Some((items, observer)) = &mut open else { return Poll::Ready(None) };

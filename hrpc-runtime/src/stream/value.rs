@@ -1,10 +1,17 @@
 //! How the serde engines carry a [`Streaming`]: `None` stands in its place, and its items go beside the payload.
 
+use std::task::Poll;
+
+use bytes::BytesMut;
 use futures_util::StreamExt;
+use futures_util::stream::poll_fn;
 use hrpc_core::engine::{Decode, Encode, Engine, EngineKind, Msgpack, Postcard};
 use hrpc_core::exception::Exception;
+use hrpc_core::format::Format;
 use hrpc_core::glue::{Arguments, Value};
+use hrpc_core::payload::Payload;
 use hrpc_core::reader::Reader;
+use hrpc_core::stream::BatchWriter;
 use hrpc_core::table::Name;
 use hrpc_core::writer::Writer;
 use hrpc_core::{Error, Result};
@@ -60,24 +67,53 @@ carry_streams!(hrpc_core::engine::Json);
 
 fn attach<E, T: Value<E, T> + Send + 'static, X: Exception<E>>(stream: &Streaming<T, X>, writer: &mut Writer) {
     // One that was read to its end has no source left, and is empty.
-    let source = stream.take_source().unwrap_or_else(|| Box::pin(futures_util::stream::empty()));
+    let mut source = stream.take_source().unwrap_or_else(|| Box::pin(futures_util::stream::empty()));
     let (format, is_json) = (writer.format().clone(), writer.is_json());
-    writer.set_stream(Box::pin(source.map(move |item| {
-        let (item, mut writer) =
-            (item.map_err(|error| error.into_error().thrown())?, Writer::with_format(format.clone()));
-        if is_json {
-            writer = writer.in_json();
-        }
-        let written = item.write_result(&mut writer).and_then(|()| writer.finish());
-        written.map_err(|error| error.context("an item cannot be sent"))
+    let mut encoder = ItemEncoder { format, is_json, buffers: None };
+    writer.set_stream(Box::pin(poll_fn(move |cx| {
+        let Poll::Ready(next) = source.poll_next_unpin(cx) else {
+            // A quiet stream keeps no buffer.
+            encoder.buffers = None;
+            return Poll::Pending;
+        };
+        Poll::Ready(next.map(|item| {
+            let item = item.map_err(|error| error.into_error().thrown())?;
+            encoder.encode::<E, T>(&item).map_err(|error| error.context("an item cannot be sent"))
+        }))
     })));
+}
+
+/// Encodes a run of small items without allocating for each.
+struct ItemEncoder {
+    format: Format,
+    is_json: bool,
+    /// An item is written to the first, and handed on as a part of the second, which is free again once it is batched.
+    buffers: Option<Box<(Writer, BytesMut)>>,
+}
+
+impl ItemEncoder {
+    #[inline]
+    fn encode<E, T: Value<E, T> + 'static>(&mut self, item: &T) -> Result<Payload> {
+        let (writer, small) = &mut **self.buffers.get_or_insert_with(|| {
+            let writer = Writer::with_format(self.format.clone());
+            Box::new((if self.is_json { writer.in_json() } else { writer }, BytesMut::new()))
+        });
+        writer.offer(item);
+        item.write_result(writer)?;
+        if writer.len() >= BatchWriter::LARGE.min(self.format.limits.frame) {
+            return writer.take_payload();
+        }
+        small.extend_from_slice(writer.buffer());
+        writer.buffer().clear();
+        Ok(small.split().freeze().into())
+    }
 }
 
 fn detach<E: Engine, T: Value<E, T> + 'static, X: Exception<E>>(reader: &mut Reader) -> Result<Streaming<T, X>> {
     let items = reader.take_stream().ok_or_else(|| Error::invalid_data("a stream is declared, and none was sent"))?;
     let (format, is_json) = (reader.format().clone(), reader.is_json());
-    let decode = move |item| {
-        let mut reader = Reader::with_format(item, format.clone());
+    let decode = move |item: Payload| {
+        let mut reader = Reader::with_format(item.into_bytes(), format.clone());
         if is_json {
             reader = reader.in_json();
         }

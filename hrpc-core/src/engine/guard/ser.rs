@@ -11,7 +11,7 @@ use serde::ser::{self, Serialize, Serializer};
 use super::{Checked, Depth, Fault, Layout, Relay};
 use crate::format::Limits;
 use crate::writer::Writer;
-use crate::{Error, ErrorKind, Result, spare};
+use crate::{Error, ErrorKind, Result};
 
 /// The encoding of one value.
 pub(in crate::engine) struct Encoding {
@@ -33,7 +33,7 @@ impl Encoding {
     /// Where the format must put its bytes.
     #[inline]
     pub(in crate::engine) fn sink<'a>(&'a self, writer: &'a mut Writer) -> Sink<'a> {
-        Sink { buffer: writer.buffer(), encoding: self }
+        Sink { writer, encoding: self }
     }
 
     /// Writes `value` to `format`.
@@ -55,7 +55,7 @@ impl Encoding {
 
 /// A writer's buffer, closed at the frame size limit.
 pub(in crate::engine) struct Sink<'a> {
-    buffer: &'a mut Vec<u8>,
+    writer: &'a mut Writer,
     encoding: &'a Encoding,
 }
 
@@ -63,11 +63,21 @@ impl Sink<'_> {
     /// Appends `bytes` if they fit.
     #[inline]
     pub(in crate::engine) fn put(&mut self, bytes: &[u8]) -> Option<()> {
-        if self.buffer.len() + bytes.len() > self.encoding.limits.frame {
+        if bytes.len() > self.writer.spare_capacity() {
+            return self.put_past_capacity(bytes);
+        }
+        self.writer.buffer().extend_from_slice(bytes);
+        Some(())
+    }
+
+    /// The limit is looked at only when the buffer must grow, and once more when the writer is finished.
+    #[cold]
+    fn put_past_capacity(&mut self, bytes: &[u8]) -> Option<()> {
+        let limit = self.encoding.limits.frame;
+        if self.writer.len() + bytes.len() > limit {
             return self.encoding.relay.hold(self.encoding.too_large(), |_| None);
         }
-        spare::reserve(self.buffer, bytes.len());
-        self.buffer.extend_from_slice(bytes);
+        self.writer.write_past_capacity(bytes, limit);
         Some(())
     }
 }

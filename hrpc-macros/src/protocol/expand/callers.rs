@@ -1,10 +1,10 @@
 //! Implements the trait for what hands a call on: a proxy, and an `Arc`.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 
 use super::desugar::{self, argument};
-use super::{Glue, local};
+use super::{Glue, local, mentions};
 use crate::protocol::borrow::referent;
 
 impl Glue<'_> {
@@ -18,7 +18,9 @@ impl Glue<'_> {
             let writes = method.parameters.iter().enumerate().map(|(index, parameter)| {
                 let (value, name, argument) = (self.value(parameter), &parameter.name, argument(index));
                 let ampersand = referent(&parameter.ty).is_none().then(|| quote!(&));
-                quote!(#value::write(#ampersand #argument, #name, #writer)?;)
+                let offer = mentions(parameter.ty.to_token_stream(), &|name| name == "Bytes")
+                    .then(|| quote!(#private::Offered(#ampersand #argument).offer_to(#writer);));
+                quote!(#offer #value::write(#ampersand #argument, #name, #writer)?;)
             });
             let returned = self.returned(method);
             let call = if method.is_blocking() { quote!(call_blocking) } else { quote!(call) };

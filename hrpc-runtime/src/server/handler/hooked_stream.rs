@@ -3,9 +3,9 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use hrpc_core::Result;
+use hrpc_core::payload::Payload;
 use hrpc_core::stream::Items;
 
 use super::around::{Hooked, Waiter, reconcile};
@@ -25,7 +25,7 @@ impl HookedStream {
 }
 
 impl Stream for HookedStream {
-    type Item = Result<Bytes>;
+    type Item = Result<Payload>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         loop {

@@ -4,9 +4,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
 
-use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use hrpc_core::Result;
+use hrpc_core::payload::Payload;
 use hrpc_core::stream::Items;
 use tracing::Span;
 
@@ -34,7 +34,7 @@ impl ResultStream {
 }
 
 impl Stream for ResultStream {
-    type Item = Result<Bytes>;
+    type Item = Result<Payload>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Option<Self::Item>> {
         let poll = self.run(|items| items.as_mut().map_or(Poll::Ready(None), |items| items.poll_next_unpin(cx)));

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use bytes::Bytes;
 use hrpc_core::dialect::Response;
+use hrpc_core::payload::Payload;
 use hrpc_core::printable::Printable;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::time::Instant;
@@ -87,7 +87,7 @@ impl Trace {
         lock(&self.progress).streamed.get_or_insert_default();
     }
 
-    pub(in crate::server) fn note_item(&self, item: &Result<Bytes>, is_result: bool) {
+    pub(in crate::server) fn note_item(&self, item: &Result<Payload>, is_result: bool) {
         let mut progress = lock(&self.progress);
         let streamed = progress.streamed.get_or_insert_default();
         match item {

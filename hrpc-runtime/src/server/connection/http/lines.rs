@@ -5,6 +5,7 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::StreamExt;
+use hrpc_core::payload::Payload;
 use hrpc_core::stream::Items;
 use hrpc_core::{Error, ErrorKind, Result};
 use tokio::time::Instant;
@@ -44,7 +45,9 @@ impl Lines {
             match self.poll_item(cx) {
                 Poll::Pending if chunk.is_empty() => return Poll::Pending,
                 Poll::Pending => break,
-                Poll::Ready(Some(Ok(item))) => chunk.extend([&br#"{"item":"#[..], &item, b"}\n"].into_iter().flatten()),
+                Poll::Ready(Some(Ok(item))) => {
+                    chunk.extend([&br#"{"item":"#[..], &item.into_bytes(), b"}\n"].into_iter().flatten())
+                }
                 Poll::Ready(end) => {
                     self.open = None;
                     let error = end.and_then(Result::err).map(|error| Failure::from(error.with_may_have_run(true)));
@@ -57,7 +60,7 @@ impl Lines {
         Poll::Ready((!chunk.is_empty()).then(|| Unsent::charge(&self.session, chunk.into(), 0)))
     }
 
-    fn poll_item(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Bytes>>> {
+    fn poll_item(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Payload>>> {
         let Some((items, StreamingCall { trace, deadline, .. })) = &mut self.open else { return Poll::Ready(None) };
         let poll = match deadline.is_some() && is_due(*deadline, Instant::now()) {
             true => Poll::Ready(Some(Err(Error::of(ErrorKind::Timeout, "the call's deadline passed")))),
