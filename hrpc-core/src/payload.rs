@@ -43,6 +43,15 @@ impl Payload {
         std::iter::once(&self.first).chain(self.rest.iter().flat_map(|rest| rest.iter()))
     }
 
+    /// As a loop over [`pieces`](Self::pieces), and much quicker for the usual payload of one.
+    #[inline]
+    pub fn for_each_piece(&self, mut visit: impl FnMut(&Bytes)) {
+        visit(&self.first);
+        if let Some(rest) = &self.rest {
+            rest.iter().for_each(visit);
+        }
+    }
+
     /// Appends `piece` without copying it.
     pub fn push(&mut self, piece: Bytes) {
         if self.rest.is_none() && self.first.is_empty() {
@@ -110,11 +119,15 @@ impl Payload {
     /// Its bytes as one piece, which copies them only if there are several.
     #[inline]
     pub fn into_bytes(self) -> Bytes {
-        if self.rest.as_ref().is_none_or(|rest| rest.iter().next().is_none()) {
-            self.first
-        } else {
-            self.pieces().map(|piece| &piece[..]).collect::<Vec<_>>().concat().into()
+        if self.rest.is_none() { self.first } else { self.join() }
+    }
+
+    #[cold]
+    fn join(self) -> Bytes {
+        if self.pieces().nth(1).is_none() {
+            return self.first;
         }
+        self.pieces().map(|piece| &piece[..]).collect::<Vec<_>>().concat().into()
     }
 }
 

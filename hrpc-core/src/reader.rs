@@ -135,6 +135,16 @@ impl Reader {
         std::mem::take(&mut self.cells)
     }
 
+    /// Has `read` read all of `bytes`, which the reader does not keep. It saves making a reader for each of many values.
+    #[inline]
+    pub fn read_from<T>(&mut self, bytes: Bytes, read: impl FnOnce(&mut Self) -> T) -> T {
+        let idle = std::mem::replace(&mut self.bytes, bytes);
+        (self.position, self.depth, self.charged) = (0, 0, 0);
+        let value = read(self);
+        (self.bytes, self.position) = (idle, 0);
+        value
+    }
+
     /// Pulls further input from `refill` whenever it runs out.
     pub fn refilled_by(mut self, refill: impl FnMut() -> Option<Bytes> + Send + 'static) -> Self {
         self.refill = Some(Box::new(refill));

@@ -133,7 +133,7 @@ impl BatchWriter {
         self.buffer.put_varint(item.len() as u64);
         let taken = self.buffer.len() - before + item.len();
         if item.len() < Self::LARGE {
-            item.pieces().for_each(|piece| self.buffer.extend_from_slice(piece));
+            item.for_each_piece(|piece| self.buffer.extend_from_slice(piece));
         } else {
             self.large = Some(item);
         }

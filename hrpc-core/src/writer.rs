@@ -135,7 +135,7 @@ impl Writer {
     }
 
     /// As [`into_payload`](Self::into_payload), and leaves it empty.
-    #[inline]
+    #[inline(always)]
     pub fn take_payload(&mut self) -> Result<Payload> {
         self.format.limits.check_frame(self.len())?;
         let written = spare::freeze(std::mem::take(&mut self.buffer));
@@ -214,6 +214,7 @@ impl Attachments {
     }
 
     /// The payload of these and the buffer, which holds `written`.
+    #[cold]
     fn around(self, mut written: Bytes) -> Payload {
         let (mut payload, mut cut) = (Payload::default(), 0);
         for (place, value) in self.shared {

@@ -79,7 +79,7 @@ pub struct Accepting {
 #[derive(Debug)]
 pub enum ServerEvent {
     /// The caller is known, and has been told nothing yet. Unless it is [refused](ServerCodec::refuse), calls follow.
-    Opened(Caller),
+    Opened(Box<Caller>),
     /// A call, which must get exactly one reply.
     Call(IncomingCall),
     /// Nobody waits for the call with this [`CallHeader::id`] any more.

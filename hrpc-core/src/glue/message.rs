@@ -6,7 +6,7 @@
 use std::any::type_name;
 
 use super::Arguments;
-use super::returned::{Call, Calling, map_err, write_returned};
+use super::returned::{Call, Calling, write_returned};
 use crate::Result;
 use crate::cells::{Cells, WithCells};
 use crate::engine::Protobuf;
@@ -122,7 +122,7 @@ impl<C, S, M: Message<C, M, S> + Send + 'static, X: Exception<Protobuf>> Returne
     }
 
     fn call<'a>(call: impl Call<'a>) -> Calling<'a, Self> {
-        map_err(call.start(M::read_result), X::from_error)
+        call.start(M::read_result, X::from_error)
     }
 
     fn call_blocking<'a>(call: impl Call<'a>) -> Self {

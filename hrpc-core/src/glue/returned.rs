@@ -2,8 +2,6 @@
 
 use std::pin::Pin;
 
-use futures_util::TryFutureExt;
-
 use super::Value;
 use crate::engine::Engine;
 use crate::exception::Exception;
@@ -16,16 +14,18 @@ use crate::{Error, Result};
 /// A call that a proxy is ready to make, once it is told how to read the reply.
 pub trait Call<'a> {
     /// Encodes the arguments at once, and makes the call when the future is polled.
-    fn start<T: Send + 'static>(
+    fn start<T: Send + 'static, X: 'a>(
         self,
         read: fn(&mut Reader) -> Result<T>,
-    ) -> impl Future<Output = Result<T>> + Send + 'a;
+        convert: fn(Error) -> X,
+    ) -> Calling<'a, Result<T, X>>;
 
     /// Makes the call, and blocks until it ends.
     fn wait<T: Send + 'static>(self, read: fn(&mut Reader) -> Result<T>) -> Result<T>;
 }
 
-pub(super) type Calling<'a, R> = Pin<Box<dyn Future<Output = R> + Send + 'a>>;
+/// What a proxy's `async fn` returns.
+pub type Calling<'a, R> = Pin<Box<dyn Future<Output = R> + Send + 'a>>;
 
 /// What a remote method can return under engine `E`.
 ///
@@ -65,7 +65,7 @@ impl<E: Engine, T: Value<E, T> + Send + 'static, X: Exception<E>> Returned<E> fo
     }
 
     fn call<'a>(call: impl Call<'a>) -> Calling<'a, Self> {
-        map_err(call.start(read_returned::<E, T>), X::from_error)
+        call.start(read_returned::<E, T>, X::from_error)
     }
 
     fn call_blocking<'a>(call: impl Call<'a>) -> Self {
@@ -88,14 +88,6 @@ fn read_returned<E: Engine, T: Value<E, T>>(reader: &mut Reader) -> Result<T> {
     let value = T::read_result(reader)?;
     E::end_result(reader)?;
     Ok(value)
-}
-
-#[inline]
-pub(super) fn map_err<'a, T, X: 'a>(
-    call: impl Future<Output = Result<T>> + Send + 'a,
-    convert: fn(Error) -> X,
-) -> Calling<'a, Result<T, X>> {
-    Box::pin(call.map_err(convert))
 }
 
 #[cold]

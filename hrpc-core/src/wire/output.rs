@@ -63,7 +63,7 @@ impl Output {
     /// Appends each piece of `payload`.
     #[inline]
     pub fn append_payload(&mut self, payload: &Payload) {
-        payload.pieces().for_each(|piece| self.append(piece));
+        payload.for_each_piece(|piece| self.append(piece));
     }
 
     /// Appends `frame`, of call `id`, so that it leaves in pieces and later frames can pass it.

@@ -255,6 +255,7 @@ impl Runs<'_> {
             limits.deadline = call.deadline;
         }
         self.count += 1;
+        let mut request = Arc::new(request);
         let outcome = self.stub.run(&mut request, Instant::now(), call.deadline).await;
         self.count = (request.ids.retry - self.request.ids.retry).saturating_add(1);
         outcome

@@ -11,7 +11,7 @@ use hrpc_core::{Error, ErrorKind, Result};
 use tokio::time::Instant;
 
 use super::builder::AttemptTimeout;
-use super::connection::{EarlierRun, FirstServer, Request};
+use super::connection::{FirstServer, Request};
 use super::picker::{Observers, Picker, Wanted, is_out};
 use super::pool::stopped;
 use super::retry::{FailedAttempt, backoff};
@@ -116,8 +116,9 @@ impl<'a> Attempts<'a> {
         earlier(self.deadline, after(now, limit))
     }
 
-    /// Goes on where an `earlier` run of the call ended, as if its last attempt had been lost.
-    pub(super) fn continue_after(&mut self, earlier: &EarlierRun, request: &mut Request) {
+    /// Goes on where an earlier run of the call ended, as if its last attempt had been lost.
+    pub(super) fn continue_after_earlier_run(&mut self, request: &mut Request) {
+        let Some(earlier) = request.earlier_run.take() else { return };
         self.started = earlier.started;
         self.history().may_have_run = true;
         let Some(connection) = &earlier.connection else { return };

@@ -9,7 +9,7 @@
 //! ```
 
 use std::any::Any;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, hash_map};
 use std::mem;
 use std::task::Waker;
 
@@ -120,6 +120,7 @@ impl<R> CallTable<R> {
     }
 
     /// Adds a call and gives its sequence number, or ends it at once.
+    #[inline]
     pub(super) fn submit(&mut self, request: R, deadline: Option<Instant>, waker: &Waker) -> Result<u64, Outcome> {
         match &self.phase {
             Phase::Open => {}
@@ -137,17 +138,23 @@ impl<R> CallTable<R> {
 
     /// The call's outcome, once. Until there is one, `waker` is the one to wake.
     pub(super) fn poll(&mut self, sequence: u64, waker: &Waker) -> Option<Outcome> {
-        if let Caller::Waiting { waker: known, .. } = &mut self.entries.get_mut(&sequence)?.caller {
+        let hash_map::Entry::Occupied(mut place) = self.entries.entry(sequence) else { return None };
+        let Entry { caller, wire } = place.get_mut();
+        if let Caller::Waiting { waker: known, .. } = caller {
             known.clone_from(waker);
             return None;
         }
-        self.leave(sequence)
+        let caller = mem::replace(caller, Caller::Gone);
+        if matches!(wire, WireState::Settled) {
+            place.remove();
+        }
+        if let Caller::Finished(outcome) = caller { Some(outcome) } else { None }
     }
 
     /// The caller is gone. If the call was not sent, it never will be.
     pub(super) fn abandon(&mut self, sequence: u64) {
         self.give_up(sequence, |_| Outcome::TurnedAway);
-        self.leave(sequence);
+        self.poll(sequence, Waker::noop());
     }
 
     /// Offers the oldest unsent call to `write`, which sends it or ends it. `false` if there is none.
@@ -203,11 +210,22 @@ impl<R> CallTable<R> {
     }
 
     /// The call that waits for a reply with `wire_id`.
+    #[inline]
     pub(super) fn sent(&self, wire_id: u64) -> Option<(u64, &Sent)> {
         let sequence = self.aliases.get(&wire_id).copied().unwrap_or(wire_id);
         match &self.entries.get(&sequence)?.wire {
             WireState::Sent(sent) if sent.wire_id == wire_id => Some((sequence, sent)),
             _ => None,
+        }
+    }
+
+    /// The sent call that has the `wire_id` which call `sequence` is about to get.
+    #[inline]
+    pub(super) fn rival(&self, sequence: u64, wire_id: u64) -> Option<u64> {
+        if wire_id == sequence {
+            self.aliases.get(&wire_id).copied()
+        } else {
+            self.sent(wire_id).map(|(rival, _)| rival)
         }
     }
 
@@ -224,7 +242,9 @@ impl<R> CallTable<R> {
             WireState::Sent(sent) => {
                 self.tally.sent -= 1;
                 self.tally.sent_bytes -= sent.bytes;
-                if let Some(count @ 2..) = self.large.remove(&sent.bytes) {
+                if sent.bytes >= LARGE
+                    && let Some(count @ 2..) = self.large.remove(&sent.bytes)
+                {
                     self.large.insert(sent.bytes, count - 1);
                 }
                 if !matches!(entry.caller, Caller::Waiting { .. }) {
@@ -339,6 +359,7 @@ impl<R> CallTable<R> {
         }
     }
 
+    #[inline]
     fn next_unsent(&self) -> Option<(u64, &R, Option<Instant>)> {
         if self.tally.unsent == 0 {
             return None;
@@ -364,17 +385,6 @@ impl<R> CallTable<R> {
                 entry.caller = Caller::Finished(outcome(true));
             }
             _ => {}
-        }
-    }
-
-    fn leave(&mut self, sequence: u64) -> Option<Outcome> {
-        let Entry { caller, wire } = self.entries.remove(&sequence)?;
-        if !matches!(wire, WireState::Settled) {
-            self.entries.insert(sequence, Entry { caller: Caller::Gone, wire });
-        }
-        match caller {
-            Caller::Finished(outcome) => Some(outcome),
-            _ => None,
         }
     }
 

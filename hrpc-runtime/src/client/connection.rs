@@ -42,7 +42,7 @@ pub(super) struct Connection {
 }
 
 struct State {
-    calls: CallTable<Request>,
+    calls: CallTable<Arc<Request>>,
     task: Option<Waker>,
     /// The failover list of a caller that gave up, which must still learn if the connection fails.
     abandoned_turn: Option<Turn>,
@@ -57,7 +57,7 @@ pub(super) struct Watched {
     pub gave_up: bool,
 }
 
-/// One attempt at a call.
+/// One attempt at a call. The caller shares it with the table of the connection, until it is sent.
 #[derive(Clone)]
 pub(super) struct Request {
     pub table: Arc<Table>,
@@ -209,7 +209,11 @@ impl Connection {
     }
 
     /// Sends `request` and waits for its outcome, which comes by `deadline`.
-    pub(super) fn call(&self, request: &Request, deadline: Option<Instant>) -> impl Future<Output = Outcome> + Send {
+    pub(super) fn call(
+        &self,
+        request: &Arc<Request>,
+        deadline: Option<Instant>,
+    ) -> impl Future<Output = Outcome> + Send {
         let mut call = Submitted { connection: self, sequence: None };
         poll_fn(move |cx| {
             let call = &mut call;
@@ -261,7 +265,7 @@ impl Connection {
     }
 
     /// Changes the table on behalf of the task.
-    pub(super) fn with_calls<T>(&self, change: impl FnOnce(&mut CallTable<Request>) -> T) -> T {
+    pub(super) fn with_calls<T>(&self, change: impl FnOnce(&mut CallTable<Arc<Request>>) -> T) -> T {
         self.with_state(|state| change(&mut state.calls))
     }
 
@@ -302,7 +306,7 @@ impl Connection {
         }
     }
 
-    fn tell_task<T>(&self, change: impl FnOnce(&mut CallTable<Request>) -> T) -> T {
+    fn tell_task<T>(&self, change: impl FnOnce(&mut CallTable<Arc<Request>>) -> T) -> T {
         let (result, task) = self.with_state(|state| (change(&mut state.calls), state.task.take()));
         if let Some(task) = task {
             task.wake();

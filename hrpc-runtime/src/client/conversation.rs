@@ -1,6 +1,7 @@
 //! An open connection at work: replies in, calls out, pings between.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use hrpc_core::dialect::{CallIds, ClientEvent, Dialect, OutgoingCall, Response, Session};
@@ -263,7 +264,7 @@ impl<'a> Conversation<'a> {
     fn write_batch(
         &mut self,
         cx: &mut Context<'_>,
-        calls: &mut CallTable<Request>,
+        calls: &mut CallTable<Arc<Request>>,
         has_room: bool,
         now: Instant,
     ) -> bool {
@@ -283,9 +284,10 @@ impl<'a> Conversation<'a> {
         // Calls need not wait for a frame that is leaving in pieces.
         let may_write = has_room || self.link.socket.wire.has_pieces();
         while may_write && !self.prober.is_waiting() && self.link.socket.wire.ahead() < BATCH {
-            blocked = calls.is_blocked(window, Request::window_bytes);
-            let write =
-                |calls: &_, sequence, request: &_, deadline| self.write_call(calls, sequence, request, deadline, now);
+            blocked = calls.is_blocked(window, |request| request.window_bytes());
+            let write = |calls: &_, sequence, request: &Arc<Request>, deadline| {
+                self.write_call(calls, sequence, request, deadline, now)
+            };
             if blocked || !calls.send_next(write) {
                 break;
             }
@@ -300,7 +302,7 @@ impl<'a> Conversation<'a> {
 
     fn write_call(
         &mut self,
-        calls: &CallTable<Request>,
+        calls: &CallTable<Arc<Request>>,
         sequence: u64,
         request: &Request,
         deadline: Option<Instant>,
@@ -316,7 +318,7 @@ impl<'a> Conversation<'a> {
             );
         }
         let wire_id = self.link.codec.wire_id(sequence, ids);
-        if let Some((other, _)) = calls.sent(wire_id) {
+        if let Some(other) = calls.rival(sequence, wire_id) {
             if ids.retry > 0 && !calls.is_awaited(other) {
                 self.must_retire = true;
                 return Err(Outcome::TurnedAway);

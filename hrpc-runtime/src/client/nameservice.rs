@@ -36,7 +36,7 @@ impl Nameservice {
     pub(super) async fn call(
         &self,
         stub: &Stub,
-        request: &mut Request,
+        request: &mut Arc<Request>,
         started: Instant,
         deadline: Option<Instant>,
     ) -> Result<Reply> {
@@ -61,11 +61,11 @@ impl Nameservice {
     async fn attempt(
         &self,
         stub: &Stub,
-        request: &mut Request,
+        request: &mut Arc<Request>,
         observers: Option<&Arc<Observers>>,
         deadline: Option<Instant>,
     ) -> Result<Reply> {
-        self.seen.attach_to(request);
+        self.seen.attach_to(Arc::make_mut(request));
         let reply = stub.attempt(request, observers, Instant::now(), deadline).await?;
         self.seen.learn_from(&reply);
         Ok(reply)
@@ -96,7 +96,8 @@ impl Nameservice {
             return Ok(());
         }
         let (msync, began) = (stub_for(stub, &stub.address, "msync"), Instant::now());
-        let mut request = Request { extras, ..Request::new(&msync.table, Some(0), stub.client.pool.next_ids()) };
+        let mut request =
+            Arc::new(Request { extras, ..Request::new(&msync.table, Some(0), stub.client.pool.next_ids()) });
         match self.attempt(&msync, &mut request, None, deadline).await {
             Ok(_) => {}
             // The server is too old to have observers.

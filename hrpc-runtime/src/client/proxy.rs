@@ -1,10 +1,11 @@
 //! The typed face of a `Stub`, and what the methods that `#[protocol]` writes for it call.
 
+use std::convert::identity;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use hrpc_core::glue::Call;
+use hrpc_core::glue::{Call, Calling};
 use hrpc_core::protocol::Protocol;
 use hrpc_core::reader::Reader;
 use hrpc_core::table::{MethodId, Table};
@@ -58,15 +59,16 @@ struct Prepared<'a, 'e> {
 }
 
 impl<'a> Call<'a> for Prepared<'a, '_> {
-    fn start<T: Send + 'static>(
+    fn start<T: Send + 'static, X: 'a>(
         self,
         read: fn(&mut Reader) -> Result<T>,
-    ) -> impl Future<Output = Result<T>> + Send + 'a {
-        invoke(self.stub, self.method, self.encode, read)
+        convert: fn(Error) -> X,
+    ) -> Calling<'a, Result<T, X>> {
+        Box::pin(invoke(self.stub, self.method, self.encode, read, convert))
     }
 
     fn wait<T: Send + 'static>(self, read: fn(&mut Reader) -> Result<T>) -> Result<T> {
-        block_on_call(self.start(read))
+        block_on_call(invoke(self.stub, self.method, self.encode, read, identity))
     }
 }
 
@@ -79,24 +81,26 @@ pub async fn call_dynamic<T: Send + 'static>(
     decode: impl Fn(&mut Reader) -> Result<T> + Clone + Send + Sync + 'static,
 ) -> Result<T> {
     let method = table.methods[0].id;
-    invoke(&client.stub(address.clone(), table), method, encode, decode).await
+    invoke(&client.stub(address.clone(), table), method, encode, decode, identity).await
 }
 
 /// Compiled once for each result type, so it holds as little as it can.
-fn invoke<'a, T: Send + 'static, D: Fn(&mut Reader) -> Result<T> + Clone + Send + Sync + 'static>(
+#[inline]
+fn invoke<'a, T: Send + 'static, X, D: Fn(&mut Reader) -> Result<T> + Clone + Send + Sync + 'static>(
     stub: &'a Stub,
     method: MethodId,
     encode: &dyn Fn(&mut Writer) -> Result<()>,
     decode: D,
-) -> impl Future<Output = Result<T>> + Send + use<'a, T, D> {
+    convert: fn(Error) -> X,
+) -> impl Future<Output = Result<T, X>> + Send + use<'a, T, X, D> {
     let decoder = || -> Decoder {
         let decode = decode.clone();
         Arc::new(move |reader| Ok(Box::new(decode(reader)?)))
     };
     let encoded = stub.encode(method, encode, &decoder);
     async move {
-        match stub.call(encoded).await? {
-            Reply::Encoded(response) => decode(&mut stub.reader(response)).map_err(unreadable),
+        match stub.call(encoded).await.map_err(convert)? {
+            Reply::Encoded(response) => decode(&mut stub.reader(response)).map_err(unreadable).map_err(convert),
             Reply::Decoded(value) => Ok(*value.downcast().expect("the call's own decoder made the value")),
         }
     }

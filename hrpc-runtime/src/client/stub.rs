@@ -122,6 +122,7 @@ impl Stub {
         Ok(Encoded { method: Some(method), arguments, decoder: (!self.dialect.rules().frames_replies()).then(decoder) })
     }
 
+    #[inline]
     pub(super) fn reader(&self, response: Response) -> Reader {
         self.keep_open_for(&response.payload);
         Reader::of_payload(response.payload, self.format.clone())
@@ -152,12 +153,17 @@ impl Stub {
         let started = Instant::now();
         let options = CallOptions::resolve(&self.client.pool, started);
         let (extras, alignment, deadline) = (options.extras, options.alignment, options.deadline);
-        let mut request =
-            Request { arguments, extras, decoder, alignment, ..Request::new(&self.table, method, options.ids) };
-        if method.is_some_and(|method| self.table.methods[method].streams.any()) {
-            request.stream_limits = Some(Box::new(options.stream_limits));
-            self.keep_open_for(&request.arguments);
-        }
+        let has_streams = method.is_some_and(|method| self.table.methods[method].streams.any());
+        let stream_limits = has_streams.then(|| Box::new(options.stream_limits));
+        self.keep_open_for(&arguments);
+        let mut request = Arc::new(Request {
+            arguments,
+            extras,
+            decoder,
+            alignment,
+            stream_limits,
+            ..Request::new(&self.table, method, options.ids)
+        });
         if let Some(method) = method
             && trace::is_wanted(&self.client.pool.settings.hooks)
         {
@@ -169,15 +175,17 @@ impl Stub {
     /// Takes a call to its end, with the state ids that go with it.
     pub(super) async fn run(
         &self,
-        request: &mut Request,
+        request: &mut Arc<Request>,
         started: Instant,
         deadline: Option<Instant>,
     ) -> Result<Reply> {
         let self_call = Context::self_call(&self.address);
-        request.is_self_call = self_call.is_some();
-        let alignment = request.alignment.take();
+        if self_call.is_some() {
+            Arc::make_mut(request).is_self_call = true;
+        }
+        let alignment = request.alignment.clone();
         if let Some(alignment) = &alignment {
-            alignment.attach_to(request);
+            alignment.attach_to(Arc::make_mut(request));
         }
         let reply = match &self.nameservice {
             Some(nameservice) => Box::pin(nameservice.call(self, request, started, deadline)).await?,
@@ -192,7 +200,7 @@ impl Stub {
     /// Makes attempts until one succeeds, or no more may be made. They go to `observers` first, if there are any.
     pub(super) async fn attempt(
         &self,
-        request: &mut Request,
+        request: &mut Arc<Request>,
         observers: Option<&Arc<Observers>>,
         started: Instant,
         deadline: Option<Instant>,
@@ -202,13 +210,13 @@ impl Stub {
         }
         let lane = &self.lanes[request.method.map_or(0, |method| self.lane_of_method[method])];
         let (mut attempts, mut now) = (Attempts::new(self, &lane.picker, observers, started, deadline), started);
-        if let Some(earlier) = request.earlier_run.take() {
-            attempts.continue_after(&earlier, request);
+        if request.earlier_run.is_some() {
+            attempts.continue_after_earlier_run(Arc::make_mut(request));
         }
         loop {
             match self.attempt_once(lane, request, &attempts, now).await {
                 Ok(reply) => return Ok(reply),
-                Err(failure) => Box::pin(attempts.prepare_next(request, *failure)).await?,
+                Err(failure) => Box::pin(attempts.prepare_next(Arc::make_mut(request), *failure)).await?,
             }
             now = Instant::now();
         }
@@ -217,7 +225,7 @@ impl Stub {
     async fn attempt_once(
         &self,
         lane: &Lane,
-        request: &Request,
+        request: &Arc<Request>,
         attempts: &Attempts<'_>,
         mut now: Instant,
     ) -> Result<Reply, Box<Failure>> {

@@ -51,15 +51,15 @@ pub(super) fn is_wanted(hooks: &Hooks) -> bool {
     !hooks.before_call.is_empty() || !hooks.around_call.is_empty() || !hooks.after_call.is_empty() || span::is_wanted()
 }
 
-/// Makes the call of `method` that `request` is.
+/// Makes the call of `method` that the `shared` request is.
 pub(super) async fn follow(
     stub: &Stub,
     position: usize,
-    request: &mut Request,
+    shared: &mut Arc<Request>,
     started: Instant,
     deadline: Option<Instant>,
 ) -> Result<Reply> {
-    let Stub { client, address, table, .. } = stub;
+    let (Stub { client, address, table, .. }, request) = (stub, Arc::make_mut(shared));
     let (user, method) = (client.identity.user()?, &*table.methods[position].name);
     let span = span::open("client", Some((&table.name, method)));
     if let Some((host, port)) = stub.expected_server().and_then(Address::host_and_port) {
@@ -84,7 +84,7 @@ pub(super) async fn follow(
     });
     trace.follow_stream(&request.arguments, |seen| &mut seen.streamed_argument_bytes);
     let reply = if trace.client.pool.settings.hooks.around_call.is_empty() {
-        stub.run(request, started, deadline).instrument(span).await
+        stub.run(shared, started, deadline).instrument(span).await
     } else {
         Box::pin(around::run(stub, position, request, &trace.progress, started, deadline)).instrument(span).await
     };

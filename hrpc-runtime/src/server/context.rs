@@ -35,14 +35,18 @@ thread_local! {
 /// # });
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct Context {
+pub struct Context(pub(super) Arc<Fields>);
+
+/// Behind one pointer, since a context is swapped in and out at each poll of a method or a stream.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Fields {
     origin: Arc<Origin>,
     /// Counts the calls of the connection.
     serial: u64,
     deadline: Option<Instant>,
     ids: Option<CallIds>,
     extras: Option<Arc<Extras>>,
-    pub(super) state: Option<Arc<CallState>>,
+    pub state: Option<Arc<CallState>>,
     values: Option<Arc<Vec<Arc<dyn Any + Send + Sync>>>>,
 }
 
@@ -73,24 +77,24 @@ impl Context {
 
     /// The other end of the connection.
     pub fn peer(&self) -> &Peer {
-        &self.origin.peer
+        &self.0.origin.peer
     }
 
     /// The effective user, whose [`real_name`](User::real_name) is that of the proxy user if one is acting.
     ///
     /// Unless the server requires authentication, this is only the caller's word.
     pub fn user(&self) -> Option<&User> {
-        self.origin.user.as_ref()
+        self.0.origin.user.as_ref()
     }
 
     /// How the caller proved to be its [`user`](Self::user), if it did.
     pub fn authentication(&self) -> &Authentication {
-        &self.origin.authentication
+        &self.0.origin.authentication
     }
 
     /// When the caller stops waiting. Native and HBase 2 carry it.
     pub fn deadline(&self) -> Option<Instant> {
-        self.deadline
+        self.0.deadline
     }
 
     /// Ends when the server begins to shut down, or the caller has gone: its connection has closed, it has dropped the
@@ -98,7 +102,7 @@ impl Context {
     ///
     /// For a context that a test made up, only the deadline counts.
     pub fn closing(&self) -> impl Future<Output = ()> + Send + use<> {
-        let (departures, serial, deadline) = (self.origin.departures.clone(), self.serial, self.deadline);
+        let (departures, serial, deadline) = (self.0.origin.departures.clone(), self.0.serial, self.0.deadline);
         let given_up = self.value::<GivenUp>().map(|given_up| given_up.0.clone());
         async move {
             let given_up = async {
@@ -120,45 +124,45 @@ impl Context {
 
     /// Every key and value that the caller attached, in order.
     pub fn all_metadata(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.extras.iter().flat_map(|extras| &extras.metadata).map(|(key, value)| (key.as_str(), value.as_str()))
+        self.0.extras.iter().flat_map(|extras| &extras.metadata).map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
     /// Hadoop's `CallerContext`: a note for the audit log. Native and V9 carry it.
     pub fn caller_context(&self) -> Option<&str> {
-        self.extras.as_ref()?.caller_context.as_deref()
+        self.0.extras.as_ref()?.caller_context.as_deref()
     }
 
     /// The priority that the caller asked for, which only HBase 2 carries. The server itself does not act on it.
     pub fn priority(&self) -> Option<u32> {
-        self.extras.as_ref()?.priority
+        self.0.extras.as_ref()?.priority
     }
 
     /// Whether the result may have [cells](hrpc_core::cells::WithCells). Only a caller on HBase 2 that named a codec
     /// takes them; for any other they belong inside the message.
     pub fn accepts_cells(&self) -> bool {
-        self.extras.as_ref().is_some_and(|extras| extras.accepts_cells)
+        self.0.extras.as_ref().is_some_and(|extras| extras.accepts_cells)
     }
 
     /// The id of the caller's client, which outlasts its connections.
     ///
     /// V9 carries it on every call whose client has one, and Native on `at_most_once` methods.
     pub fn client_id(&self) -> Option<[u8; 16]> {
-        self.ids.map(|ids| ids.client)
+        self.0.ids.map(|ids| ids.client)
     }
 
     /// The call's number within its [`client_id`](Self::client_id), if it has that. Every attempt has the same.
     pub fn call_id(&self) -> Option<u64> {
-        self.ids.map(|ids| ids.call)
+        self.0.ids.map(|ids| ids.call)
     }
 
     /// How many attempts came before this one, on any server. It is 0 without a [`client_id`](Self::client_id).
     pub fn retry_count(&self) -> u32 {
-        self.ids.map_or(0, |ids| ids.retry)
+        self.0.ids.map_or(0, |ids| ids.retry)
     }
 
     /// The value of type `T` that a hook last [attached](super::IncomingCall::attach).
     pub fn value<T: Any>(&self) -> Option<&T> {
-        self.values.as_ref()?.iter().rev().find_map(|value| value.downcast_ref())
+        self.0.values.as_ref()?.iter().rev().find_map(|value| value.downcast_ref())
     }
 
     /// An empty context, for a test to fill.
@@ -169,28 +173,28 @@ impl Context {
     /// Sets the [`peer`](Self::peer).
     #[must_use]
     pub fn with_peer(mut self, peer: impl Into<Peer>) -> Self {
-        Arc::make_mut(&mut self.origin).peer = peer.into();
+        Arc::make_mut(&mut self.fields_mut().origin).peer = peer.into();
         self
     }
 
     /// Sets the [`user`](Self::user).
     #[must_use]
     pub fn with_user(mut self, user: impl Into<User>) -> Self {
-        Arc::make_mut(&mut self.origin).user = Some(user.into());
+        Arc::make_mut(&mut self.fields_mut().origin).user = Some(user.into());
         self
     }
 
     /// Sets the [`authentication`](Self::authentication).
     #[must_use]
     pub fn with_authentication(mut self, authentication: Authentication) -> Self {
-        Arc::make_mut(&mut self.origin).authentication = authentication;
+        Arc::make_mut(&mut self.fields_mut().origin).authentication = authentication;
         self
     }
 
     /// Sets the [`deadline`](Self::deadline).
     #[must_use]
     pub fn with_deadline(mut self, deadline: impl Into<Instant>) -> Self {
-        self.deadline = Some(deadline.into());
+        self.fields_mut().deadline = Some(deadline.into());
         self
     }
 
@@ -227,14 +231,14 @@ impl Context {
     /// Sets the [`client_id`](Self::client_id), [`call_id`](Self::call_id) and [`retry_count`](Self::retry_count).
     #[must_use]
     pub fn with_call_ids(mut self, client_id: [u8; 16], call_id: u64, retry_count: u32) -> Self {
-        self.ids = Some(CallIds { client: client_id, call: call_id, retry: retry_count, age: None });
+        self.fields_mut().ids = Some(CallIds { client: client_id, call: call_id, retry: retry_count, age: None });
         self
     }
 
     /// Sets the [`value`](Self::value) of its type.
     #[must_use]
     pub fn with_value(mut self, value: impl Any + Send + Sync) -> Self {
-        Arc::make_mut(self.values.get_or_insert_default()).push(Arc::new(value));
+        Arc::make_mut(self.fields_mut().values.get_or_insert_default()).push(Arc::new(value));
         self
     }
 
@@ -249,6 +253,7 @@ impl Context {
         within(&mut Some(self), function)
     }
 
+    #[inline]
     pub(super) fn of_call(
         origin: Arc<Origin>,
         serial: u64,
@@ -256,33 +261,45 @@ impl Context {
         ids: Option<CallIds>,
         extras: Option<Arc<Extras>>,
     ) -> Self {
-        Self { origin, serial, deadline, ids, extras, state: None, values: None }
+        Self(Arc::new(Fields { origin, serial, deadline, ids, extras, state: None, values: None }))
     }
 
     /// Counts a call to `address`, if a handler is making it to its own server.
     #[inline]
     pub(crate) fn self_call(address: &Address) -> Option<SelfCall> {
         let begin = |context: &Self| {
-            let (self_calls, connection) = context.origin.self_calls.as_ref()?;
-            self_calls.begin((*connection, context.serial), address)
+            let (self_calls, connection) = context.0.origin.self_calls.as_ref()?;
+            self_calls.begin((*connection, context.0.serial), address)
         };
         CURRENT.try_with(|current| current.borrow().as_ref().and_then(begin)).ok().flatten()
     }
 
+    #[inline]
+    pub(super) fn ids(&self) -> Option<CallIds> {
+        self.0.ids
+    }
+
+    pub(super) fn fields_mut(&mut self) -> &mut Fields {
+        Arc::make_mut(&mut self.0)
+    }
+
     fn extras_mut(&mut self) -> &mut Extras {
-        Arc::make_mut(self.extras.get_or_insert_default())
+        Arc::make_mut(self.fields_mut().extras.get_or_insert_default())
     }
 }
 
 /// Lends `context` to `function`, and takes it back even after a panic.
+#[inline]
 pub(super) fn within<T>(context: &mut Option<Context>, function: impl FnOnce() -> T) -> T {
     struct Lent<'a>(&'a mut Option<Context>);
     impl Lent<'_> {
+        #[inline]
         fn swap(&mut self) {
             CURRENT.with_borrow_mut(|current| std::mem::swap(current, self.0));
         }
     }
     impl Drop for Lent<'_> {
+        #[inline]
         fn drop(&mut self) {
             self.swap();
         }

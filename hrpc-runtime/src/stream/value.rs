@@ -1,8 +1,8 @@
 //! How the serde engines carry a [`Streaming`]: `None` stands in its place, and its items go beside the payload.
 
-use std::task::Poll;
+use std::task::{Poll, ready};
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
 use futures_util::stream::poll_fn;
 use hrpc_core::engine::{Decode, Encode, Engine, EngineKind, Msgpack, Postcard};
@@ -20,6 +20,9 @@ use super::Streaming;
 
 /// What stands among the encoded values where the stream is.
 type Placeholder = Option<u8>;
+
+/// The room that is made at a time for small items.
+const SMALL_ITEMS: usize = 1 << 10;
 
 // One impl for all engines would overlap with the one for ordinary values.
 macro_rules! carry_streams {
@@ -103,6 +106,9 @@ impl ItemEncoder {
         if writer.len() >= BatchWriter::LARGE.min(self.format.limits.frame) {
             return writer.take_payload();
         }
+        if small.capacity() < writer.len() {
+            small.reserve(SMALL_ITEMS.max(writer.len()));
+        }
         small.extend_from_slice(writer.buffer());
         writer.buffer().clear();
         Ok(small.split().freeze().into())
@@ -110,20 +116,29 @@ impl ItemEncoder {
 }
 
 fn detach<E: Engine, T: Value<E, T> + 'static, X: Exception<E>>(reader: &mut Reader) -> Result<Streaming<T, X>> {
-    let items = reader.take_stream().ok_or_else(|| Error::invalid_data("a stream is declared, and none was sent"))?;
-    let (format, is_json) = (reader.format().clone(), reader.is_json());
-    let decode = move |item: Payload| {
-        let mut reader = Reader::with_format(item.into_bytes(), format.clone());
-        if is_json {
-            reader = reader.in_json();
-        }
-        let value = T::read_result(&mut reader).and_then(|value| E::end_result(&mut reader).map(|()| value));
-        value.map_err(|error| error.context("cannot read an item"))
-    };
+    let mut items =
+        reader.take_stream().ok_or_else(|| Error::invalid_data("a stream is declared, and none was sent"))?;
+    let (mut item_reader, is_json) = (Reader::with_format(Bytes::new(), reader.format().clone()), reader.is_json());
+    if is_json {
+        item_reader = item_reader.in_json();
+    }
     let failed = move |error: Error| {
         // The error type reads fields in its own engine, and would misread a caller's JSON.
         let error = if is_json && E::KIND != EngineKind::Json { error.without_detail() } else { error };
         X::from_error(error.with_may_have_run(true).out_of_call())
     };
-    Ok(Streaming::new(items.map(move |item| item.and_then(&decode).map_err(failed))))
+    Ok(Streaming::new(poll_fn(move |cx| {
+        Poll::Ready(Some(match ready!(items.poll_next_unpin(cx)) {
+            Some(Ok(item)) => {
+                let read = |reader: &mut Reader| {
+                    T::read_result(reader).and_then(|value| E::end_result(reader).map(|()| value))
+                };
+                item_reader
+                    .read_from(item.into_bytes(), read)
+                    .map_err(|error| failed(error.context("cannot read an item")))
+            }
+            Some(Err(error)) => Err(failed(error)),
+            None => return Poll::Ready(None),
+        }))
+    })))
 }

@@ -122,7 +122,7 @@ impl Server {
         let entry = self.accepting.catalog.newest(EngineKind::Protobuf, service);
         let extras = Arc::new(Extras { accepts_cells: codec.is_some(), ..Extras::default() });
         self.awaited = Awaited::Calls(Service { name: service.to_owned(), entry, codec, extras });
-        Ok(Some(ServerEvent::Opened(caller)))
+        Ok(Some(ServerEvent::Opened(Box::new(caller))))
     }
 }
 

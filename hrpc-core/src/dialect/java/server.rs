@@ -77,7 +77,7 @@ impl<F: Framing, G: Greeting> Server<F, G> {
         let caller = Caller { protocol: protocol.clone(), ..verified.identify(user)? };
         let entry = protocol.as_ref().map(|protocol| self.accepting.catalog.newest(EngineKind::Writable, protocol));
         self.scope = Some(Scope { protocol: protocol.unwrap_or_default(), entry });
-        Ok(Some(ServerEvent::Opened(caller)))
+        Ok(Some(ServerEvent::Opened(Box::new(caller))))
     }
 
     /// The only way to tell a client that knows no fatal reply.

@@ -4,6 +4,7 @@
 //! varint method code | varint milliseconds left | varint length of the options | options
 //! ```
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::dialect::{CallIds, Extras, OutgoingCall};
@@ -23,7 +24,7 @@ pub(super) struct Head<'a> {
     pub timeout: Option<Duration>,
     pub name: &'a str,
     pub ids: Option<CallIds>,
-    pub extras: Option<Extras>,
+    pub extras: Option<Arc<Extras>>,
     /// See [`stream_flags`].
     pub streams: u64,
 }
@@ -90,11 +91,11 @@ fn read_options<'a>(head: &mut Head<'a>, options: &'a [u8]) -> Result<()> {
         match number {
             1 => head.name = field.text()?,
             2 => {
-                let metadata = &mut head.extras.get_or_insert_default().metadata;
+                let metadata = &mut Arc::make_mut(head.extras.get_or_insert_default()).metadata;
                 check_options(0, metadata.len() + 1)?;
                 metadata.push(read_pair(field.fields()?)?);
             }
-            3 => head.extras.get_or_insert_default().caller_context = Some(field.text()?.to_owned()),
+            3 => Arc::make_mut(head.extras.get_or_insert_default()).caller_context = Some(field.text()?.to_owned()),
             4 => call = Some(field.number()?),
             5 => retry = u32::try_from(field.number()?).unwrap_or(u32::MAX),
             6 => age = Some(Duration::from_millis(field.number()?)),

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::{Break, Continue};
-use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use smallvec::smallvec;
@@ -116,8 +115,7 @@ impl Server {
                 let (true, Phase::Open(served)) = (is_accepted, &self.phase) else {
                     return Ok(Some(ServerEvent::Handled));
                 };
-                let call = payload.and_then(|payload| self.read_call(served, id, payload));
-                ServerEvent::Call(call.unwrap_or_else(|error| IncomingCall::new(id, Err(error), Bytes::new())))
+                return Ok(Some(ServerEvent::Call(self.read_call(served, id, payload))));
             }
             (Phase::Open(_), frame::CANCEL) => {
                 self.channel.abandon(wire, id);
@@ -140,7 +138,7 @@ impl Server {
                 let (caller, protocol) = (verified.identify(hello.user)?, Some(hello.protocol.to_owned()));
                 let is_json = hello.engine == EngineKind::Json.name();
                 self.phase = Phase::Named(payload);
-                ServerEvent::Opened(Caller { protocol, windowed: true, is_json, ..caller })
+                ServerEvent::Opened(Box::new(Caller { protocol, windowed: true, is_json, ..caller }))
             }
             (_, frame::FIRST_OPTIONAL..) => ServerEvent::Handled,
             _ => return Err(frame::unexpected(kind)),
@@ -200,14 +198,23 @@ impl Server {
         Ok(())
     }
 
-    fn read_call(&self, served: &Served, id: u64, mut payload: Bytes) -> Result<IncomingCall> {
+    #[inline(always)]
+    fn read_call(&self, served: &Served, id: u64, payload: Result<Bytes>) -> IncomingCall {
+        let unreadable = |error| IncomingCall::new(id, Err(error), Bytes::new());
+        let mut payload = match payload {
+            Ok(payload) => payload,
+            Err(error) => return unreadable(error),
+        };
         let mut rest = &payload[..];
-        let head = call::read_head(&mut rest)?;
+        let head = match call::read_head(&mut rest) {
+            Ok(head) => head,
+            Err(error) => return unreadable(error),
+        };
         let target = self.target(served, &head).and_then(|target| self.check_streams(target, head.streams));
         let Head { timeout, ids, extras, .. } = head;
         payload.advance(payload.len() - rest.len());
         let header = CallHeader { id, ids };
-        Ok(IncomingCall { header, target, arguments: payload.into(), timeout, extras: extras.map(Arc::new) })
+        IncomingCall { header, target, arguments: payload.into(), timeout, extras }
     }
 
     /// Refuses a call whose caller declares other streams than its method has.
@@ -230,6 +237,7 @@ impl Server {
         )))
     }
 
+    #[inline]
     fn target(&self, served: &Served, head: &Head<'_>) -> Result<Target> {
         let catalog = &self.accepting.catalog;
         if head.code != call::BY_NAME {
@@ -249,7 +257,11 @@ impl Server {
 
 impl ServerCodec for Server {
     fn read(&mut self, wire: &mut Wire) -> Result<Option<ServerEvent>> {
-        self.next_event(wire).inspect_err(|error| self.channel.write_failure(&mut wire.output, frame::ERROR, 0, error))
+        let event = self.next_event(wire);
+        if let Err(error) = &event {
+            self.channel.write_failure(&mut wire.output, frame::ERROR, 0, error);
+        }
+        event
     }
 
     fn refuse(&mut self, refusal: Error) {

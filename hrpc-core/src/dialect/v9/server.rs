@@ -60,7 +60,7 @@ impl Server {
                 let caller = verified.identify(context.user).map_err(|error| (FATAL_UNAUTHORIZED, error))?;
                 self.own_entry = self.accepting.catalog.newest(EngineKind::Writable, context.protocol).ok();
                 self.awaited = Awaited::Calls;
-                return Ok(ServerEvent::Opened(caller));
+                return Ok(ServerEvent::Opened(Box::new(caller)));
             }
             (SASL, _) => "a SASL message came out of turn".into(),
             (CONTEXT, _) => "the connection context came twice".into(),

@@ -109,7 +109,7 @@ impl Pick {
     }
 
     /// Tells the picker that `request` got `reply`, and passes that on.
-    #[inline]
+    #[inline(always)]
     pub(super) fn answered(mut self, reply: Reply, request: &Request) -> Reply {
         match std::mem::replace(&mut self.origin, Origin::Nobody) {
             // The wait for a handshake, which some dialects do without, says nothing of the server.

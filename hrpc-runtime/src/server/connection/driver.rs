@@ -4,7 +4,7 @@
 //! runs the connection until the call returns.
 
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -50,36 +50,34 @@ impl Driver {
     fn poll_turn(self: &Arc<Self>, cx: &mut Context<'_>) -> (MutexGuard<'_, State>, Poll<Result<()>>) {
         let mut state = lock(&self.0);
         let mut turn = state.connection().begin_turn(true);
-        // The calls that end in their first poll share one allocation, and each is timed from the end of the last.
-        let (mut spare, mut last_ended, mut time_inline) = (None, None, Duration::ZERO);
+        // Each call is timed from the end of the last.
+        let (mut last_ended, mut time_inline) = (None, Duration::ZERO);
         while let Some(NewCall { call, stop, request, ticket }) = state.connection().next_inline_call(cx, &mut turn) {
+            let dispatcher = state.connection().dispatcher.clone();
+            if !self.is_watched(&mut state) {
+                state.connection().calls.spawn(call, stop, dispatcher.handle_boxed(request, ticket));
+                continue;
+            }
             let (route, is_known) = (request.header.route(), ticket.is_known());
             if !is_known {
                 state.connection().registration.begin_inline(route, request.header.received);
             }
-            let handling = state.connection().dispatcher.clone().handle(request, ticket);
-            let mut handling = pin_in(spare.take(), handling);
-            let mut poll = Poll::Pending;
-            if self.is_watched(&mut state) {
-                let began = last_ended.filter(|_| !std::mem::take(&mut turn.has_read)).unwrap_or_else(Instant::now);
-                state.inline = Some(call.serial);
-                drop(state);
-                poll = handling.as_mut().poll(&mut Context::from_waker(Waker::noop()));
-                let took = *last_ended.insert(Instant::now()) - began;
-                state = lock(&self.0);
-                state.inline = None;
-                time_inline += took;
-                if !is_known {
-                    state.connection().server.handler.stats(route).note_first_poll(took);
-                }
+            let began = last_ended.filter(|_| !std::mem::take(&mut turn.has_read)).unwrap_or_else(Instant::now);
+            state.inline = Some(call.serial);
+            drop(state);
+            let first_poll = dispatcher.poll_first(request, ticket);
+            let took = *last_ended.insert(Instant::now()) - began;
+            state = lock(&self.0);
+            state.inline = None;
+            time_inline += took;
+            let connection = state.connection();
+            if !is_known {
+                connection.server.handler.stats(route).note_first_poll(took);
             }
-            state.connection().registration.end_inline();
-            match poll {
-                Poll::Ready(handled) => {
-                    state.connection().reply(call, handled);
-                    spare = Some(handling);
-                }
-                Poll::Pending => state.connection().calls.spawn(call, stop, handling),
+            connection.registration.end_inline();
+            match first_poll {
+                Break(handled) => connection.reply(call, handled),
+                Continue(handling) => connection.calls.spawn(call, stop, handling),
             }
             if let Some(second_task) = state.second_task.take() {
                 // The socket and the timers would wake that task, so this one starts a turn of its own.
@@ -144,11 +142,4 @@ impl State {
     fn connection(&mut self) -> &mut Connection {
         self.connection.as_mut().expect("it is taken only at its end")
     }
-}
-
-#[inline]
-fn pin_in<F>(spare: Option<Pin<Box<F>>>, future: F) -> Pin<Box<F>> {
-    let Some(mut spare) = spare else { return Box::pin(future) };
-    spare.set(future);
-    spare
 }

@@ -90,6 +90,8 @@ struct Turn {
     has_more: bool,
     /// It met a bound.
     is_held: bool,
+    /// Left here by the read that finds it, since it is too large to hand up through each function.
+    next_call: Option<NewCall>,
 }
 
 /// A call that is about to have its first poll.
@@ -142,18 +144,18 @@ impl Connection {
     }
 
     /// Reads on until it meets a call to be polled on this task. Other calls get tasks of their own.
-    #[inline]
+    #[inline(always)]
     fn next_inline_call(&mut self, cx: &mut Context<'_>, turn: &mut Turn) -> Option<NewCall> {
         if turn.may_inline {
             self.watch_serving(cx);
         }
-        self.read(cx, turn).unwrap_or_else(|error| {
+        if let Err(error) = self.read(cx, turn) {
             self.server.telemetry.note(Event::Dismissed(&error));
             self.server.report(self.socket.peer(), &error);
             // The conversation ends after what the codec has written.
             self.stop_reading(self.now);
-            None
-        })
+        }
+        turn.next_call.take()
     }
 
     /// Answers the calls that have ended. Is ready when the connection is over, with an error if nothing can be sent.
@@ -184,7 +186,7 @@ impl Connection {
     }
 
     #[inline]
-    fn read(&mut self, cx: &mut Context<'_>, turn: &mut Turn) -> Result<Option<NewCall>> {
+    fn read(&mut self, cx: &mut Context<'_>, turn: &mut Turn) -> Result<()> {
         // Set when the next call is to be refused, so that what lies behind it can be read.
         let mut blocked_by = None;
         while !matches!(self.phase, Phase::ReadClosed { .. }) && self.poll_admission(cx).is_ready() {
@@ -195,7 +197,7 @@ impl Connection {
             {
                 blocked_by = self.pass(hold, turn);
                 if blocked_by.is_none() {
-                    return self.read_ahead(cx, turn, hold).map(|()| None);
+                    return self.read_ahead(cx, turn, hold);
                 }
             }
             let refusal = blocked_by.take().map(Refusal::Deadlock);
@@ -212,9 +214,8 @@ impl Connection {
                 }
                 continue;
             };
-            let mut inline = None;
             match event {
-                ServerEvent::Call(call) => inline = self.take(call, refusal, turn.may_inline),
+                ServerEvent::Call(call) => self.take(call, refusal, turn),
                 ServerEvent::Cancel(id) => {
                     self.calls.cancel(&self.account, id);
                     self.cancel_streams(id);
@@ -225,7 +226,7 @@ impl Connection {
                         let origin = Origin { is_json: true, ..Origin::clone(&self.dispatcher.origin) };
                         self.dispatcher = self.dispatcher.admitted(origin, Ok(None));
                     }
-                    self.authorize(caller);
+                    self.authorize(*caller);
                 }
                 ServerEvent::Blocking(work) => self.authenticate(work),
                 ServerEvent::Handled => {}
@@ -233,11 +234,11 @@ impl Connection {
             // Only now, or the room of a large frame would go to others before its call is charged for it.
             self.reader.note_decoded(&self.account, &self.socket.wire);
             self.timers.note_frame(self.now, self.socket.wire.is_joining() || self.codec.awaits_calls());
-            if inline.is_some() {
-                return Ok(inline);
+            if turn.next_call.is_some() {
+                break;
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     /// If it `skips`, the call that is arriving is dropped as it comes.
@@ -297,9 +298,9 @@ impl Connection {
         Ok(received == Poll::Ready(true))
     }
 
-    /// Answers a call, or gives it a task, or gives it back to be polled on this one.
+    /// Answers a call, or gives it a task, or makes it the turn's next.
     #[inline]
-    fn take(&mut self, call: IncomingCall, refusal: Option<Refusal>, may_inline: bool) -> Option<NewCall> {
+    fn take(&mut self, call: IncomingCall, refusal: Option<Refusal>, turn: &mut Turn) {
         let IncomingCall { header, target, arguments: payload, timeout, extras } = call;
         self.last_serial += 1;
         let serial = self.last_serial;
@@ -319,8 +320,7 @@ impl Connection {
             Ok(target) => target,
             Err(error) => {
                 drop(trace);
-                self.reply(call, Handled { outcome: Err(error), charged: 0 });
-                return None;
+                return self.reply(call, Handled { outcome: Err(error), charged: 0 });
             }
         };
 
@@ -328,12 +328,13 @@ impl Connection {
         let (stop, stopped) = handler.any_method(&target, |method| method.cancel).then(oneshot::channel).unzip();
         let has_streams = handler.any_method(&target, |method| method.streams.any());
         let is_small_async = bytes <= Socket::LARGEST_READ && !handler.any_method(&target, |method| method.blocking);
-        let header = RequestHeader { target, ids: header.ids, received: self.now, bytes, trace };
+        let header = RequestHeader { target, received: self.now, bytes, trace };
         let is_inline =
-            may_inline && (!has_other_workers || is_small_async && handler.stats(header.route()).is_quick());
+            turn.may_inline && (!has_other_workers || is_small_async && handler.stats(header.route()).is_quick());
         let mut request = Request { header, context, payload, stop: stopped };
         if is_inline && is_small_async && !has_streams && scheduler.is_relaxed() {
-            return Some(NewCall { call, stop, request, ticket: self.account.unscheduled(serial) });
+            turn.next_call = Some(NewCall { call, stop, request, ticket: self.account.unscheduled(serial) });
+            return;
         }
         // It may have to wait, and a small slice would keep the whole of a read alive, uncharged.
         if bytes < Socket::LARGEST_READ / 2 {
@@ -344,10 +345,10 @@ impl Connection {
             call.streams = Some(self.begin_streams(&call, &mut request));
         }
         if is_inline {
-            return Some(NewCall { call, stop, request, ticket });
+            turn.next_call = Some(NewCall { call, stop, request, ticket });
+        } else {
+            self.calls.spawn(call, stop, self.dispatcher.clone().handle_boxed(request, ticket));
         }
-        self.calls.spawn(call, stop, Box::pin(self.dispatcher.clone().handle(request, ticket)));
-        None
     }
 
     /// The error for a call that is not taken, if it is not.

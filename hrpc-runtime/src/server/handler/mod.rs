@@ -2,6 +2,7 @@
 
 mod around;
 mod decode;
+mod first_poll;
 mod health;
 mod hooked_stream;
 mod hooks;
@@ -13,9 +14,8 @@ mod service;
 
 use std::future::poll_fn;
 use std::hash::{BuildHasher, RandomState};
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::Poll;
 
 use hrpc_core::catalog::{Catalog, Route};
 use hrpc_core::dialect::{self, CallIds, Dialect, Response, Target};
@@ -86,7 +86,6 @@ pub(super) struct Request {
 
 pub(super) struct RequestHeader {
     pub target: Target,
-    pub ids: Option<CallIds>,
     pub received: Instant,
     /// How much memory the request takes.
     pub bytes: usize,
@@ -206,7 +205,6 @@ impl Dispatcher {
         }
     }
 
-    /// A panic of the user's code, in a destructor too, fails this call alone.
     async fn call_in_context(
         &self,
         header: &RequestHeader,
@@ -214,17 +212,33 @@ impl Dispatcher {
         body: &mut Body,
         ticket: &Ticket,
     ) -> Result<Response> {
-        let mut call = pin!(self.call(header, body, ticket));
+        self.in_context(header, context, ticket, pin!(self.call(header, body, ticket))).await
+    }
+
+    /// A panic of the user's code, in a destructor too, fails this call alone.
+    fn in_context(
+        &self,
+        header: &RequestHeader,
+        context: &mut Option<Context>,
+        ticket: &Ticket,
+        mut call: Pin<&mut impl Future<Output = Result<Response>>>,
+    ) -> impl Future<Output = Result<Response>> {
         poll_fn(move |cx| {
             let entered = header.trace.as_ref().map(|trace| trace.span.enter());
             let poll = within(context, || self.handler.telemetry.catching(|| call.as_mut().poll(cx)))?;
             drop(entered);
-            if let (Poll::Pending, false, Some(context)) = (&poll, ticket.is_known(), &*context) {
-                ticket.adopt(self.need(header, context), Subject::of(&header.target, None));
+            if poll.is_pending() {
+                self.adopt(header, context, ticket);
             }
             poll
         })
-        .await
+    }
+
+    /// Has the Scheduler count a call that started at once, and has outlasted its first poll.
+    fn adopt(&self, header: &RequestHeader, context: &Option<Context>, ticket: &Ticket) {
+        if let (false, Some(context)) = (ticket.is_known(), context) {
+            ticket.adopt(self.need(header, context), Subject::of(&header.target, None));
+        }
     }
 
     #[inline]
@@ -247,8 +261,8 @@ impl Dispatcher {
         let call = pin!(async move {
             let (job, route) = self.decode(header, &mut body.payload, ticket).await?;
             let method = route.map(|route| self.handler.catalog.method(route));
-            let (stop, cached) =
-                (body.stop.take().filter(|_| method.is_some_and(|method| method.cancel)), self.cached(header, method));
+            let stop = body.stop.take().filter(|_| method.is_some_and(|method| method.cancel));
+            let cached = self.is_cached(method).then(Context::current).flatten().and_then(|context| context.ids());
             if is_probe || (stop.is_none() && cached.is_none() && self.handler.hooks.before_call.is_empty()) {
                 return self.invoke(header, job, ticket).await;
             }
@@ -307,6 +321,12 @@ impl Dispatcher {
             }
             Job::Blocking(method) => Box::pin(self.invoke_on_thread(header, method, ticket)).await,
         };
+        self.respond(result)
+    }
+
+    /// Adds what the current context has for the reply.
+    #[inline]
+    fn respond(&self, result: Result<Payload>) -> Result<Response> {
         if let Some(stream) = result.as_ref().ok().and_then(Payload::stream) {
             stream.wrap(|items| result_stream::in_context(items, self.handler.telemetry.clone()));
         }
@@ -336,15 +356,15 @@ impl Dispatcher {
         tokio::task::spawn_blocking(thread).await.map_err(never_ran)?
     }
 
-    /// The call's ids, if a repeat of it must be answered from the retry cache.
+    /// Whether a repeat of a call that has ids must be answered from the retry cache.
     #[inline]
-    fn cached(&self, header: &RequestHeader, method: Option<&Method>) -> Option<CallIds> {
-        header.ids.filter(|_| match self.retry_cache {
+    fn is_cached(&self, method: Option<&Method>) -> bool {
+        match self.retry_cache {
             dialect::CacheScope::Nowhere => false,
             // On such a dialect a call has ids only if its client counts on the cache.
             dialect::CacheScope::SameServer => true,
             dialect::CacheScope::Anywhere => method.is_some_and(|method| method.repeat == Repeat::AtMostOnce),
-        })
+        }
     }
 
     fn need(&self, header: &RequestHeader, context: &Context) -> Need {

@@ -81,7 +81,7 @@ impl Session {
 
         let trace = if handler.is_probe(&target) { None } else { trace(subject, arguments.len()) };
         let bytes = arguments.len() + metadata_bytes;
-        let header = RequestHeader { target, ids: None, received, bytes, trace };
+        let header = RequestHeader { target, received, bytes, trace };
         let request = Request { header, context, payload: arguments.into(), stop: None };
         let mut running = Running::start(self.clone(), dispatcher, serial, request);
         drop(arriving);
