@@ -175,7 +175,9 @@ impl<R> CallTable<R> {
                 if sent.wire_id != sequence {
                     self.aliases.insert(sent.wire_id, sequence);
                 }
-                self.entries.entry(sequence).and_modify(|entry| entry.wire = WireState::Sent(sent));
+                if let Some(entry) = self.entries.get_mut(&sequence) {
+                    entry.wire = WireState::Sent(sent);
+                }
             }
         }
         self.cursor = sequence + 1;
@@ -364,7 +366,7 @@ impl<R> CallTable<R> {
         if self.tally.unsent == 0 {
             return None;
         }
-        (self.cursor..=self.last_submitted).find_map(|sequence| match self.entries.get(&sequence)? {
+        (self.cursor..self.last_submitted + 1).find_map(|sequence| match self.entries.get(&sequence)? {
             Entry { caller: Caller::Waiting { deadline, .. }, wire: WireState::Unsent(request) } => {
                 Some((sequence, request, *deadline))
             }
