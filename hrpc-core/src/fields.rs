@@ -77,6 +77,16 @@ impl<'a> Field<'a> {
 /// Takes an unsigned LEB128 number off the front of `bytes`.
 #[inline]
 pub fn read_varint(bytes: &mut &[u8]) -> Result<u64> {
+    match bytes.split_first() {
+        Some((&byte, rest)) if byte < 0x80 => {
+            *bytes = rest;
+            Ok(byte.into())
+        }
+        _ => read_long_varint(bytes),
+    }
+}
+
+fn read_long_varint(bytes: &mut &[u8]) -> Result<u64> {
     let mut value = 0;
     for (index, &byte) in bytes.iter().enumerate().take(10) {
         value |= u64::from(byte & 0x7f) << (7 * index);

@@ -20,6 +20,11 @@ struct Rest {
 }
 
 impl Rest {
+    #[cold]
+    fn len(&self) -> usize {
+        self.iter().map(Bytes::len).sum()
+    }
+
     fn iter(&self) -> impl Iterator<Item = &Bytes> {
         self.pieces.iter().chain(Some(&self.cells).filter(|cells| !cells.is_empty()))
     }
@@ -29,7 +34,7 @@ impl Payload {
     /// How many bytes its pieces hold.
     #[inline]
     pub fn len(&self) -> usize {
-        self.first.len() + self.rest.as_ref().map_or(0, |rest| rest.iter().map(Bytes::len).sum())
+        self.first.len() + self.rest.as_deref().map_or(0, Rest::len)
     }
 
     /// Whether it holds no byte.

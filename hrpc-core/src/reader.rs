@@ -120,7 +120,7 @@ impl Reader {
     }
 
     /// A reader of a call's arguments or result.
-    #[inline]
+    #[inline(always)]
     pub fn of_payload(mut payload: Payload, format: Format) -> Self {
         let cells = payload.take_cells();
         Self { cells, stream: payload.stream().cloned(), ..Self::with_format(payload.into_bytes(), format) }
@@ -234,6 +234,12 @@ impl Reader {
         }
         self.charged += bytes;
         Ok(())
+    }
+
+    /// As [`charge`](Self::charge), for bytes that are known to be within the budget.
+    #[inline]
+    pub(crate) fn charge_checked(&mut self, bytes: usize) {
+        self.charged += bytes;
     }
 
     #[inline]

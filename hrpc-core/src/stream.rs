@@ -129,10 +129,11 @@ impl BatchWriter {
     #[inline]
     pub fn push(&mut self, item: Payload) -> usize {
         let before = self.buffer.len();
+        let length = item.len();
         (self.count, self.last_offset) = (self.count + 1, before as u64);
-        self.buffer.put_varint(item.len() as u64);
-        let taken = self.buffer.len() - before + item.len();
-        if item.len() < Self::LARGE {
+        self.buffer.put_varint(length as u64);
+        let taken = self.buffer.len() - before + length;
+        if length < Self::LARGE {
             item.for_each_piece(|piece| self.buffer.extend_from_slice(piece));
         } else {
             self.large = Some(item);
@@ -149,6 +150,10 @@ impl BatchWriter {
     /// What it has gathered, if anything.
     pub fn take(&mut self) -> Option<Batch> {
         let Self { buffer, large, count, last_offset } = std::mem::take(self);
+        if buffer.len() > Self::FULL / 2 {
+            // The next batch is likely to be as full, and growing to that size would copy it twice over.
+            self.buffer.reserve_exact(Self::FULL);
+        }
         (count > 0).then(|| {
             let mut payload = Payload::from(Bytes::from(buffer));
             large.iter().flat_map(Payload::pieces).for_each(|piece| payload.push(piece.clone()));

@@ -186,8 +186,12 @@ impl<R> CallTable<R> {
 
     /// Whether the oldest unsent call, whose size `bytes` gives, must wait for replies. The largest call is not
     /// counted, so one that waits, or one that is huge, holds up no other.
+    #[inline]
     pub(super) fn is_blocked(&mut self, window: Window, bytes: impl FnOnce(&R) -> usize) -> bool {
         let Tally { sent, sent_bytes, .. } = self.tally;
+        if sent_bytes == 0 && window.bytes >= LARGE && sent + self.streams < window.calls {
+            return false;
+        }
         let Some((sequence, request, _)) = self.next_unsent() else { return false };
         let bytes = bytes(request);
         let largest =
@@ -366,12 +370,14 @@ impl<R> CallTable<R> {
         if self.tally.unsent == 0 {
             return None;
         }
-        (self.cursor..self.last_submitted + 1).find_map(|sequence| match self.entries.get(&sequence)? {
-            Entry { caller: Caller::Waiting { deadline, .. }, wire: WireState::Unsent(request) } => {
-                Some((sequence, request, *deadline))
+        for sequence in self.cursor..self.last_submitted + 1 {
+            if let Some(Entry { caller: Caller::Waiting { deadline, .. }, wire: WireState::Unsent(request) }) =
+                self.entries.get(&sequence)
+            {
+                return Some((sequence, request, *deadline));
             }
-            _ => None,
-        })
+        }
+        None
     }
 
     /// Ends the caller's wait without a reply. `outcome` is told whether the call was sent.

@@ -24,7 +24,7 @@ use super::unframed::Decoder;
 use super::{CallOptions, Client, trace, welcome};
 use crate::alarm::is_due;
 use crate::server::Context;
-use crate::stream::observe;
+use crate::stream::holding;
 use crate::transport::Address;
 
 pub(super) struct Stub {
@@ -169,10 +169,13 @@ impl Stub {
         {
             return Box::pin(trace::follow(self, method, &mut request, started, deadline)).await;
         }
-        self.run(&mut request, started, deadline).await
+        if request.alignment.is_some() || self.nameservice.is_some() || Context::is_current() {
+            return Box::pin(self.run(&mut request, started, deadline)).await;
+        }
+        self.attempt(&mut request, None, started, deadline).await
     }
 
-    /// Takes a call to its end, with the state ids that go with it.
+    /// Takes a call to its end, with the state ids that go with it, and with care if a handler makes it.
     pub(super) async fn run(
         &self,
         request: &mut Arc<Request>,
@@ -268,8 +271,7 @@ impl Stub {
     #[inline]
     fn keep_open_for(&self, payload: &Payload) {
         if let Some(slot) = payload.stream() {
-            let client = self.client.clone();
-            slot.wrap(|items| observe(items, move |_| _ = &client));
+            slot.wrap(|items| holding(items, self.client.clone()));
         }
     }
 

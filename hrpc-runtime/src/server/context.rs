@@ -275,6 +275,11 @@ impl Context {
     }
 
     #[inline]
+    pub(crate) fn is_current() -> bool {
+        CURRENT.try_with(|current| current.borrow().is_some()).unwrap_or(false)
+    }
+
+    #[inline]
     pub(super) fn ids(&self) -> Option<CallIds> {
         self.0.ids
     }

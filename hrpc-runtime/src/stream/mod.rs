@@ -19,6 +19,14 @@ pub(crate) use outbound::Limits;
 pub use streaming::{StreamSender, Streaming};
 pub(crate) use table::{StreamTable, Streams};
 
+/// Keeps `value` until `items` are dropped, which their reader does when they end.
+pub(crate) fn holding(mut items: Items, value: impl Send + 'static) -> Items {
+    Box::pin(poll_fn(move |cx| {
+        let _held = &value;
+        items.poll_next_unpin(cx)
+    }))
+}
+
 /// Shows `observer` each item and the end of `items`. It is dropped when they end, or are dropped.
 pub(crate) fn observe(items: Items, observer: impl FnMut(Option<&Result<Payload>>) + Send + 'static) -> Items {
     let mut open = Some((items, observer));

@@ -71,7 +71,7 @@ pub(super) fn write_head(head: &mut Vec<u8>, code: u64, call: &OutgoingCall<'_>)
 }
 
 /// Takes the head off the front of `payload`.
-#[inline]
+#[inline(always)]
 pub(super) fn read_head<'a>(payload: &mut &'a [u8]) -> Result<Head<'a>> {
     let code = read_varint(payload)?;
     let timeout = Some(read_varint(payload)?).filter(|&left| left > 0).map(Duration::from_millis);

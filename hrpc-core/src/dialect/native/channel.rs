@@ -31,7 +31,7 @@ pub(super) struct Channel {
 
 impl Channel {
     /// The next frame, which may have come in pieces.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, wire: &mut Wire, limit: usize) -> Result<Option<Frame>> {
         loop {
             if self.joining.is_some()

@@ -48,7 +48,7 @@ pub(super) fn peek_kind(input: &mut Input) -> Option<u8> {
     input.peek_fixed::<5>().map(|[.., kind]| kind)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn read(input: &mut Input, limit: usize) -> Result<Option<Frame>> {
     let Some(header) = input.peek_fixed::<HEADER>() else { return Ok(None) };
     let mut header = &header[..];

@@ -24,6 +24,7 @@ const EMPTY_ELEMENT: usize = 64;
 pub(in crate::engine) struct Decoding {
     layout: Layout,
     limits: Limits,
+    first_budget: usize,
     budget: Cell<usize>,
     largest_hint: usize,
     relay: Relay,
@@ -34,10 +35,12 @@ pub(in crate::engine) struct Decoding {
 impl Decoding {
     #[inline]
     pub(in crate::engine) fn new(reader: &Reader, layout: Layout) -> Self {
+        let first_budget = reader.budget();
         Self {
             layout,
+            first_budget,
             limits: Limits { expansion: reader.expansion_limit(), ..reader.format().limits },
-            budget: Cell::new(reader.budget()),
+            budget: Cell::new(first_budget),
             largest_hint: reader.unread().len().min(LARGEST_HINT),
             relay: Relay::default(),
             last_to_ask: Cell::new(""),
@@ -68,10 +71,11 @@ impl Decoding {
     }
 
     /// Moves `reader` past the `length` bytes that were read, and charges it for what they became.
-    #[inline]
+    #[inline(always)]
     pub(in crate::engine) fn finish(self, reader: &mut Reader, length: usize) -> Result<()> {
         reader.read_slice(length)?;
-        reader.charge(reader.budget() - self.budget.get())
+        reader.charge_checked(self.first_budget - self.budget.get());
+        Ok(())
     }
 }
 

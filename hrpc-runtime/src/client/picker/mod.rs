@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use super::connection::{Connection, Request};
 use super::lane::Dialer;
 use super::stub::Reply;
-use crate::stream::observe;
+use crate::stream::holding;
 use crate::transport::{Address, Failover};
 
 pub(super) enum Picker {
@@ -119,8 +119,7 @@ impl Pick {
                 if let (Origin::Replica(call), Reply::Encoded(response)) = (&origin, &reply)
                     && let Some(slot) = response.payload.stream()
                 {
-                    let load = call.another();
-                    slot.wrap(|items| observe(items, move |_| _ = &load));
+                    slot.wrap(|items| holding(items, call.another()));
                 }
                 origin.report(&self.connection.address, None);
             }

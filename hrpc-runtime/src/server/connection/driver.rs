@@ -13,13 +13,13 @@ use hrpc_core::Result;
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
+use super::Connection;
 use super::watchdog::Watched;
-use super::{Connection, NewCall};
 use crate::lock;
 
 /// After this long in handlers, replies are sent and other tasks get their turn. It is short, so that a client works on
 /// the first replies to a batch while we make the rest.
-const TURN: Duration = Duration::from_micros(25);
+const TURN: Duration = Duration::from_micros(32);
 
 struct Driver(Mutex<State>);
 
@@ -52,12 +52,17 @@ impl Driver {
         let mut turn = state.connection().begin_turn(true);
         // Each call is timed from the end of the last.
         let (mut last_ended, mut time_inline) = (None, Duration::ZERO);
-        while let Some(NewCall { call, stop, request, ticket }) = state.connection().next_inline_call(cx, &mut turn) {
-            let dispatcher = state.connection().dispatcher.clone();
+        let mut dispatcher = None;
+        while let Some((call, stop)) = state.connection().next_inline_call(cx, &mut turn) {
+            let current = &state.connection().dispatcher;
+            dispatcher.take_if(|known| !Arc::ptr_eq(known, current));
+            let dispatcher = dispatcher.get_or_insert_with(|| current.clone());
             if !self.is_watched(&mut state) {
-                state.connection().calls.spawn(call, stop, dispatcher.handle_boxed(request, ticket));
+                let (request, ticket) = turn.next_request.take().expect("each call has one");
+                state.connection().calls.spawn(call, stop, dispatcher.clone().handle_boxed(request, ticket));
                 continue;
             }
+            let (request, ticket) = turn.next_request.as_ref().expect("each call has one");
             let (route, is_known) = (request.header.route(), ticket.is_known());
             if !is_known {
                 state.connection().registration.begin_inline(route, request.header.received);
@@ -65,7 +70,7 @@ impl Driver {
             let began = last_ended.filter(|_| !std::mem::take(&mut turn.has_read)).unwrap_or_else(Instant::now);
             state.inline = Some(call.serial);
             drop(state);
-            let first_poll = dispatcher.poll_first(request, ticket);
+            let first_poll = dispatcher.poll_first(&mut turn.next_request);
             let took = *last_ended.insert(Instant::now()) - began;
             state = lock(&self.0);
             state.inline = None;

@@ -90,16 +90,10 @@ struct Turn {
     has_more: bool,
     /// It met a bound.
     is_held: bool,
-    /// Left here by the read that finds it, since it is too large to hand up through each function.
-    next_call: Option<NewCall>,
-}
-
-/// A call that is about to have its first poll.
-struct NewCall {
-    call: Call,
-    stop: Option<oneshot::Sender<()>>,
-    request: Request,
-    ticket: Ticket,
+    /// The call that is about to have its first poll, and what stops it.
+    next_call: Option<(Call, Option<oneshot::Sender<()>>)>,
+    /// Its request, which is too large to hand up through each function.
+    next_request: Option<(Request, Ticket)>,
 }
 
 impl Connection {
@@ -145,7 +139,11 @@ impl Connection {
 
     /// Reads on until it meets a call to be polled on this task. Other calls get tasks of their own.
     #[inline(always)]
-    fn next_inline_call(&mut self, cx: &mut Context<'_>, turn: &mut Turn) -> Option<NewCall> {
+    fn next_inline_call(
+        &mut self,
+        cx: &mut Context<'_>,
+        turn: &mut Turn,
+    ) -> Option<(Call, Option<oneshot::Sender<()>>)> {
         if turn.may_inline {
             self.watch_serving(cx);
         }
@@ -332,20 +330,21 @@ impl Connection {
         let is_inline =
             turn.may_inline && (!has_other_workers || is_small_async && handler.stats(header.route()).is_quick());
         let mut request = Request { header, context, payload, stop: stopped };
-        if is_inline && is_small_async && !has_streams && scheduler.is_relaxed() {
-            turn.next_call = Some(NewCall { call, stop, request, ticket: self.account.unscheduled(serial) });
-            return;
-        }
-        // It may have to wait, and a small slice would keep the whole of a read alive, uncharged.
-        if bytes < Socket::LARGEST_READ / 2 {
-            request.payload = request.payload.detached();
-        }
-        let ticket = self.dispatcher.submit(&self.account, serial, &request);
-        if has_streams {
-            call.streams = Some(self.begin_streams(&call, &mut request));
-        }
+        let ticket = if is_inline && is_small_async && !has_streams && scheduler.is_relaxed() {
+            self.account.unscheduled(serial)
+        } else {
+            // It may have to wait, and a small slice would keep the whole of a read alive, uncharged.
+            if bytes < Socket::LARGEST_READ / 2 {
+                request.payload = request.payload.detached();
+            }
+            let ticket = self.dispatcher.submit(&self.account, serial, &request);
+            if has_streams {
+                call.streams = Some(self.begin_streams(&call, &mut request));
+            }
+            ticket
+        };
         if is_inline {
-            turn.next_call = Some(NewCall { call, stop, request, ticket });
+            (turn.next_call, turn.next_request) = (Some((call, stop)), Some((request, ticket)));
         } else {
             self.calls.spawn(call, stop, self.dispatcher.clone().handle_boxed(request, ticket));
         }

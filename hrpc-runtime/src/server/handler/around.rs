@@ -105,7 +105,7 @@ impl Dispatcher {
     pub(super) async fn handle_in_hooks(self: Arc<Self>, request: Request, mut ticket: Ticket) -> Handled {
         let (route, trace) = (request.header.route(), request.header.trace.clone());
         if let Err(refusal) = self.authorize(&request.header) {
-            return self.finish(route, Err(refusal), ticket);
+            return self.finish(route, Err(refusal), &mut ticket);
         }
         let subject = Subject::of(&request.header.target, None);
         // A hook may wait. The bounds, the deadline and a cancel must still be able to keep the method from starting.
@@ -164,7 +164,7 @@ impl Dispatcher {
             self.handler.detached.spawn(async move { drop(rest.await) });
         }
         match Arc::into_inner(ticket) {
-            Some(ticket) => self.finish(route, outcome, ticket),
+            Some(mut ticket) => self.finish(route, outcome, &mut ticket),
             None => Handled { outcome, charged: 0 },
         }
     }

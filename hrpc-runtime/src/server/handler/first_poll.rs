@@ -5,40 +5,46 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{self, Poll, Waker};
 
-use futures_util::FutureExt;
 use hrpc_core::Result;
 use hrpc_core::dialect::{Response, Target};
 use hrpc_core::payload::Payload;
 use hrpc_core::protocol::Job;
 
 use super::{Dispatcher, Handled, Request, RequestHeader};
-use crate::server::context::{Context, within};
+use crate::server::context::within;
 use crate::server::scheduler::Ticket;
 
 /// The rest of a call, which needs a task.
 pub(in crate::server) type Handling = Pin<Box<dyn Future<Output = Handled> + Send>>;
 
 impl Dispatcher {
-    /// As [`handle`](Self::handle), polled once. A call that needs none of the optional steps does without that
-    /// future, which costs as much to build and move as a small method does to run.
+    /// As [`handle`](Self::handle), polled once, for the call that it takes out of `place`.
+    ///
+    /// One that needs none of the optional steps does without that future, and its request is not moved. Building and
+    /// moving them costs as much as a small method does.
     #[inline]
     pub(in crate::server) fn poll_first(
-        self: Arc<Self>,
-        request: Request,
-        ticket: Ticket,
+        self: &Arc<Self>,
+        place: &mut Option<(Request, Ticket)>,
     ) -> ControlFlow<Handled, Handling> {
-        if ticket.is_known() || self.has_optional_steps(&request) {
-            return self.poll_handling(request, ticket);
+        let mut job = None;
+        if let Some((request, ticket)) = place
+            && !ticket.is_known()
+            && !self.has_optional_steps(request)
+        {
+            let Request { header, context, payload, .. } = request;
+            let start = || self.handler.telemetry.catching(|| self.start(header, payload, ticket, &mut job))?;
+            if let Some(outcome) = within(&mut Some(context.clone()), start).transpose() {
+                let handled = self.finish(header.route(), outcome, ticket);
+                *place = None;
+                return Break(handled);
+            }
         }
-        let Request { header, context, mut payload, .. } = request;
-        let mut context = Some(context);
-        let start = || self.handler.telemetry.catching(|| self.start(&header, &mut payload, &ticket))?;
-        let outcome = match within(&mut context, start) {
-            Ok(Continue(job)) => return Continue(self.resume(header, context, job, ticket)),
-            Ok(Break(response)) => Ok(response),
-            Err(error) => Err(error),
-        };
-        Break(self.finish(header.route(), outcome, ticket))
+        let (request, ticket) = place.take().expect("the caller has put a call there");
+        match job {
+            Some(job) => Continue(self.clone().resume(request, job, ticket)),
+            None => self.clone().poll_handling(request, ticket),
+        }
     }
 
     /// Kept out of line, so that the future takes no room on the stack of the connection's loop.
@@ -60,50 +66,49 @@ impl Dispatcher {
 
     fn poll_handling(self: Arc<Self>, request: Request, ticket: Ticket) -> ControlFlow<Handled, Handling> {
         let mut handling = self.handle_boxed(request, ticket);
-        match poll_once(&mut handling) {
+        match poll_once(handling.as_mut()) {
             Poll::Ready(handled) => Break(handled),
             Poll::Pending => Continue(handling),
         }
     }
 
-    /// The access rules, decoding, and the method's first poll.
+    /// The access rules, decoding, and the method's first poll. If that gives no response, it leaves the `pending` job.
     #[inline]
     fn start(
         &self,
         header: &RequestHeader,
         payload: &mut Payload,
         ticket: &Ticket,
-    ) -> Result<ControlFlow<Response, Job>> {
+        pending: &mut Option<Job>,
+    ) -> Result<Option<Response>> {
         self.authorize(header)?;
-        let decoded = self.decode(header, payload, ticket).now_or_never();
-        let (mut job, _) = decoded.expect("a call that starts at once is too small to be decoded on a thread")?;
+        let Poll::Ready(decoded) = poll_once(pin!(self.decode(header, payload, ticket))) else {
+            unreachable!("a call that starts at once is too small to be decoded on a thread")
+        };
+        let (mut job, _) = decoded?;
         if let Job::Async(method) = &mut job
-            && let Poll::Ready(result) = poll_once(method)
+            && let Poll::Ready(result) = poll_once(method.as_mut())
         {
-            return self.respond(result).map(Break);
+            return self.respond(result).map(Some);
         }
-        Ok(Continue(job))
+        *pending = Some(job);
+        Ok(None)
     }
 
     #[inline(never)]
-    fn resume(
-        self: Arc<Self>,
-        header: RequestHeader,
-        mut context: Option<Context>,
-        job: Job,
-        ticket: Ticket,
-    ) -> Handling {
+    fn resume(self: Arc<Self>, Request { header, context, .. }: Request, job: Job, mut ticket: Ticket) -> Handling {
+        let mut context = Some(context);
         self.adopt(&header, &context, &ticket);
         Box::pin(async move {
             let outcome =
                 self.in_context(&header, &mut context, &ticket, pin!(self.invoke(&header, job, &ticket))).await;
-            self.finish(header.route(), outcome, ticket)
+            self.finish(header.route(), outcome, &mut ticket)
         })
     }
 }
 
 /// Nothing need be woken: a future that is pending gets a task, which polls it again.
-#[inline]
-fn poll_once<T>(future: &mut Pin<Box<dyn Future<Output = T> + Send>>) -> Poll<T> {
-    future.as_mut().poll(&mut task::Context::from_waker(Waker::noop()))
+#[inline(always)]
+fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {
+    future.poll(&mut task::Context::from_waker(Waker::noop()))
 }

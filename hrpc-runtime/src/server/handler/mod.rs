@@ -144,9 +144,13 @@ impl Handler {
     }
 
     /// Whether any method that a call may be for has `property`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn any_method(&self, target: &Target, property: impl Fn(&Method) -> bool) -> bool {
-        matches!(target, Target::Methods(routes) if routes.iter().any(|&route| property(self.catalog.method(route))))
+        let Target::Methods(routes) = target else { return false };
+        match routes[..] {
+            [only] => property(self.catalog.method(only)),
+            ref overloads => overloads.iter().any(|&route| property(self.catalog.method(route))),
+        }
     }
 }
 
@@ -191,7 +195,11 @@ impl Dispatcher {
     ///
     /// The steps borrow the parts of the request. An `async fn` keeps room for each argument twice, and every waiting
     /// call has such a future.
-    pub(super) fn handle(self: Arc<Self>, request: Request, ticket: Ticket) -> impl Future<Output = Handled> + Send {
+    pub(super) fn handle(
+        self: Arc<Self>,
+        request: Request,
+        mut ticket: Ticket,
+    ) -> impl Future<Output = Handled> + Send {
         let Request { header, context, payload, stop } = request;
         let (mut context, mut body) = (Some(context), Body { payload, stop });
         async move {
@@ -201,7 +209,7 @@ impl Dispatcher {
                 return Box::pin(self.handle_in_hooks(request, ticket)).await;
             }
             let outcome = self.call_in_context(&header, &mut context, &mut body, &ticket).await;
-            self.finish(header.route(), outcome, ticket)
+            self.finish(header.route(), outcome, &mut ticket)
         }
     }
 
@@ -241,8 +249,8 @@ impl Dispatcher {
         }
     }
 
-    #[inline]
-    fn finish(&self, route: Option<Route>, mut outcome: Result<Response>, ticket: Ticket) -> Handled {
+    #[inline(always)]
+    fn finish(&self, route: Option<Route>, mut outcome: Result<Response>, ticket: &mut Ticket) -> Handled {
         let mut bytes = size(&outcome);
         self.handler.stats(route).note_reply(bytes);
         if bytes > SMALL && ticket.scheduler().is_out_of_memory() {

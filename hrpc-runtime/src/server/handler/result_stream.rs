@@ -27,6 +27,7 @@ pub(super) fn in_context(items: Items, telemetry: Arc<Telemetry>) -> Items {
 }
 
 impl ResultStream {
+    #[inline]
     fn run<T>(&mut self, code: impl FnOnce(&mut Option<Items>) -> T) -> Result<T> {
         let _entered = self.span.enter();
         within(&mut self.context, || self.telemetry.catching(|| code(&mut self.items)))
@@ -37,11 +38,14 @@ impl Stream for ResultStream {
     type Item = Result<Payload>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Option<Self::Item>> {
-        let poll = self.run(|items| items.as_mut().map_or(Poll::Ready(None), |items| items.poll_next_unpin(cx)));
-        poll.unwrap_or_else(|panic| {
+        // Written in place, since this runs for each item, and handing it out of each closure costs a copy.
+        let mut poll = Poll::Ready(None);
+        let polled = self.run(|items| items.iter_mut().for_each(|items| poll = items.poll_next_unpin(cx)));
+        if let Err(panic) = polled {
             let _logged = self.run(|items| drop(items.take()));
-            Poll::Ready(Some(Err(panic)))
-        })
+            return Poll::Ready(Some(Err(panic)));
+        }
+        poll
     }
 }
 

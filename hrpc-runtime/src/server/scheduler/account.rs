@@ -181,9 +181,9 @@ impl Ticket {
         }
     }
 
-    /// Ends the call, and gives how many of its reply's `bytes` are charged to the connection as unsent.
+    /// Gives how many of its reply's `bytes` are charged to the connection as unsent, when the ticket is dropped.
     #[inline]
-    pub(in crate::server) fn finish(mut self, bytes: usize) -> usize {
+    pub(in crate::server) fn finish(&mut self, bytes: usize) -> usize {
         if self.is_known() && bytes > TINY {
             self.reply = bytes;
         }
