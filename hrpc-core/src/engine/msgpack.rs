@@ -81,10 +81,13 @@ impl SerdeFormat for Msgpack {
         let input = reader.unread();
         let mut format = deserializer(input);
         let value = decoding.read(&mut format).map_err(|fault| decoding.explain(fault, &mut deserializer(input)))?;
-        // rmp-serde does not say where it stopped. Only a value that others follow has to be measured.
-        let length = match format.deserialize_option(NextMarker) {
-            Err(DecodeError::InvalidMarkerRead(_)) => input.len(),
-            _ => first_value_length(input).ok_or_else(|| Error::invalid_data("a value is cut off"))?,
+        // rmp-serde does not say where it stopped. Only a long value that others follow has to be measured.
+        let length = match input.first().and_then(|&marker| scalar_length(marker)) {
+            Some(length) => length as usize,
+            None if matches!(format.deserialize_option(NextMarker), Err(DecodeError::InvalidMarkerRead(_))) => {
+                input.len()
+            }
+            None => first_value_length(input).ok_or_else(|| Error::invalid_data("a value is cut off"))?,
         };
         decoding.finish(reader, length)?;
         Ok(value)
@@ -122,21 +125,30 @@ impl<'de> Visitor<'de> for NextMarker {
     }
 }
 
+/// The length of a value that begins with `marker`, if that alone decides it.
+#[inline]
+fn scalar_length(marker: u8) -> Option<u32> {
+    match Marker::from_u8(marker) {
+        Marker::Null | Marker::True | Marker::False | Marker::FixPos(_) | Marker::FixNeg(_) => Some(1),
+        Marker::U8 | Marker::I8 => Some(2),
+        Marker::U16 | Marker::I16 => Some(3),
+        Marker::U32 | Marker::I32 | Marker::F32 => Some(5),
+        Marker::U64 | Marker::I64 | Marker::F64 => Some(9),
+        _ => None,
+    }
+}
+
 fn first_value_length(input: &[u8]) -> Option<usize> {
     let mut rest = input;
     let mut values: u64 = 1;
     while values > 0 {
-        let (skip, inner) = match Marker::from_u8(*rest.first()?) {
-            Marker::Null | Marker::True | Marker::False | Marker::FixPos(_) | Marker::FixNeg(_) => (1, 0),
-            Marker::U8 | Marker::I8 => (2, 0),
-            Marker::U16 | Marker::I16 => (3, 0),
-            Marker::U32 | Marker::I32 | Marker::F32 => (5, 0),
-            Marker::U64 | Marker::I64 | Marker::F64 => (9, 0),
+        let first = *rest.first()?;
+        let (skip, inner) = match Marker::from_u8(first) {
             Marker::FixStr(_) | Marker::Str8 | Marker::Str16 | Marker::Str32 => (read_str_len(&mut rest).ok()?, 0),
             Marker::Bin8 | Marker::Bin16 | Marker::Bin32 => (read_bin_len(&mut rest).ok()?, 0),
             Marker::FixArray(_) | Marker::Array16 | Marker::Array32 => (0, read_array_len(&mut rest).ok()?.into()),
             Marker::FixMap(_) | Marker::Map16 | Marker::Map32 => (0, 2 * u64::from(read_map_len(&mut rest).ok()?)),
-            _ => (read_ext_meta(&mut rest).ok()?.size, 0),
+            _ => (scalar_length(first).or_else(|| Some(read_ext_meta(&mut rest).ok()?.size))?, 0),
         };
         rest = rest.get(skip as usize..)?;
         values = (values - 1).checked_add(inner)?;

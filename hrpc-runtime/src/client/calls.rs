@@ -137,6 +137,7 @@ impl<R> CallTable<R> {
     }
 
     /// The call's outcome, once. Until there is one, `waker` is the one to wake.
+    #[inline]
     pub(super) fn poll(&mut self, sequence: u64, waker: &Waker) -> Option<Outcome> {
         let hash_map::Entry::Occupied(mut place) = self.entries.entry(sequence) else { return None };
         let Entry { caller, wire } = place.get_mut();
@@ -158,6 +159,7 @@ impl<R> CallTable<R> {
     }
 
     /// Offers the oldest unsent call to `write`, which sends it or ends it. `false` if there is none.
+    #[inline]
     pub(super) fn send_next(
         &mut self,
         write: impl FnOnce(&Self, u64, &R, Option<Instant>) -> Result<Sent, Outcome>,

@@ -265,6 +265,7 @@ impl Connection {
     }
 
     /// Changes the table on behalf of the task.
+    #[inline]
     pub(super) fn with_calls<T>(&self, change: impl FnOnce(&mut CallTable<Arc<Request>>) -> T) -> T {
         self.with_state(|state| change(&mut state.calls))
     }
@@ -306,6 +307,7 @@ impl Connection {
         }
     }
 
+    #[inline]
     fn tell_task<T>(&self, change: impl FnOnce(&mut CallTable<Arc<Request>>) -> T) -> T {
         let (result, task) = self.with_state(|state| (change(&mut state.calls), state.task.take()));
         if let Some(task) = task {
@@ -314,6 +316,7 @@ impl Connection {
         result
     }
 
+    #[inline(always)]
     fn with_state<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = lock(&self.state);
         let result = change(&mut state);

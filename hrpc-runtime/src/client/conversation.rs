@@ -198,6 +198,7 @@ impl<'a> Conversation<'a> {
         }
     }
 
+    #[inline]
     fn handle(&mut self, event: ClientEvent) -> Result<()> {
         let unknown = |id| Error::dialect(format_args!("the server answered call {id}, which is not waiting"));
         self.has_had_reply |= matches!(event, ClientEvent::Reply { .. } | ClientEvent::UnframedReply { .. });
@@ -300,6 +301,7 @@ impl<'a> Conversation<'a> {
         has_room && self.link.socket.is_sending()
     }
 
+    #[inline]
     fn write_call(
         &mut self,
         calls: &CallTable<Arc<Request>>,

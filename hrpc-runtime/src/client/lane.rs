@@ -65,6 +65,7 @@ impl<'a> Dialer<'a> {
     }
 
     /// The open connection to `server`, which may have only just begun to dial.
+    #[inline]
     pub(super) fn connect(&self, server: &Address) -> Result<Arc<Connection>> {
         if let Some(connection) = &self.stub.only {
             return Ok(connection.clone());
@@ -76,6 +77,11 @@ impl<'a> Dialer<'a> {
         {
             return Ok(connection.clone());
         }
+        self.connect_anew(server)
+    }
+
+    #[cold]
+    fn connect_anew(&self, server: &Address) -> Result<Arc<Connection>> {
         let connection = self.pooled(server, None)?;
         *lock(&self.lane.last_used) = Some((self.owner, connection.clone()));
         Ok(connection)

@@ -37,6 +37,21 @@ pub(super) fn stream_flags(streams: Streams) -> u64 {
 
 #[inline]
 pub(super) fn write_head(head: &mut Vec<u8>, code: u64, call: &OutgoingCall<'_>) -> Result<()> {
+    head.put_varint(code);
+    head.put_varint(call.timeout.map_or(0, milliseconds));
+    if code != BY_NAME
+        && call.extras.is_none()
+        && call.method.repeat != Repeat::AtMostOnce
+        && !call.method.streams.any()
+    {
+        head.push(0);
+        return Ok(());
+    }
+    write_options(head, code, call)
+}
+
+#[inline(never)]
+fn write_options(head: &mut Vec<u8>, code: u64, call: &OutgoingCall<'_>) -> Result<()> {
     let mut options = Vec::new();
     if code == BY_NAME {
         options.put_bytes_field(1, &*call.method.name);
@@ -64,8 +79,6 @@ pub(super) fn write_head(head: &mut Vec<u8>, code: u64, call: &OutgoingCall<'_>)
         options.put_number_field(8, stream_flags(call.method.streams));
     }
     check_options(options.len(), call.extras.map_or(0, |extras| extras.metadata.len()))?;
-    head.put_varint(code);
-    head.put_varint(call.timeout.map_or(0, milliseconds));
     head.put_delimited(&options);
     Ok(())
 }
