@@ -1,8 +1,8 @@
 //! What a server serves, and how a call finds its method there.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::engine::EngineKind;
@@ -28,7 +28,7 @@ pub struct Entry {
     pub service: usize,
     /// Whether it is here only as an ancestor of that service's protocol.
     pub inherited: bool,
-    by_name: HashMap<Name, Routes>,
+    by_name: FxHashMap<Name, Routes>,
 }
 
 /// A method of a catalog.
@@ -126,7 +126,7 @@ impl Catalog {
     }
 
     fn push(&mut self, table: &Arc<Table>, service: usize, inherited: bool) {
-        let mut by_name = HashMap::<Name, Routes>::new();
+        let mut by_name = FxHashMap::<Name, Routes>::default();
         for (method, Method { name, .. }) in table.methods.iter().enumerate() {
             by_name.entry(name.clone()).or_default().push(Route { entry: self.entries.len(), method });
         }

@@ -82,17 +82,17 @@ pub fn rows() -> Vec<Row> {
     let computing = "1% of calls compute for 10 ms in a plain fn: the others, at half load";
     let (one, many) = (saturating(Call::Add, 1, 128), saturating(Call::Add, 64, 1));
     vec![
-        race("pipelined", "add, 128 callers on one connection", one, ahead_by(3.0)),
+        race("pipelined", "add, 128 callers on one connection", one, ahead_by(5.0)),
         race("connections", "add, 64 connections with one call each", many, ahead_by(1.2)),
         latency(),
-        race("large", "1 MiB echo, 4 in flight", saturating(Call::Echo(MIB), 1, 4), ahead_by(1.2)),
+        race("large", "1 MiB echo, 4 in flight", saturating(Call::Echo(MIB), 1, 4), ahead_by(1.3)),
         race(
             "structs",
             "A reply of 1,000 structs, 8 in flight",
             saturating(Call::List, 1, 8),
             vec![
                 Target::ratio(label("postcard"), Rate, AtLeast(1.0), &PEERS),
-                Target::ratio(label("msgpack"), Rate, AtLeast(1.0), &["tonic"]),
+                Target::ratio(label("msgpack"), Rate, AtLeast(0.8), &PEERS),
             ],
         ),
         against_java(),

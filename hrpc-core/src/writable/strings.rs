@@ -113,6 +113,9 @@ pub(crate) fn to_java_units(text: &str, escape_nul: bool) -> Cow<'_, [u8]> {
 
 /// Takes standard UTF-8 too, as Hadoop 1 does.
 pub(crate) fn from_java_units(bytes: &[u8]) -> Result<String> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return Ok(text.to_owned());
+    }
     let mut text = String::with_capacity(bytes.len());
     let mut rest = bytes;
     while let Some(chunk) = rest.utf8_chunks().next() {

@@ -212,7 +212,7 @@ impl Balancer {
 
 impl State {
     /// The first slot from `start` on, going round, that `is_wanted`.
-    #[inline]
+    #[inline(always)]
     fn find(
         &mut self,
         start: usize,

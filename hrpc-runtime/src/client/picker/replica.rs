@@ -70,14 +70,13 @@ impl Replica {
     }
 
     /// Its last failure, unless it has answered a call since.
-    #[inline]
     pub(super) fn failure(&self) -> Option<Failure> {
         if self.failures.load(Relaxed) == 0 { None } else { lock(&self.last_failure).clone() }
     }
 
     #[inline]
     pub(super) fn is_aside(&self, now: Instant) -> bool {
-        self.failure().is_some_and(|failure| now < failure.aside_until)
+        self.failures.load(Relaxed) > 0 && self.failure().is_some_and(|failure| now < failure.aside_until)
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! The way of one request: its checks, the gate, its body, the Handler, and the reply.
 
-use std::pin::Pin;
+use std::ops::ControlFlow::{Break, Continue};
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context as TaskContext, Poll, Waker};
 
@@ -75,7 +76,7 @@ impl Session {
         };
         let subject = Subject::of(&target, None);
         let mut arriving = Arriving::new(self, dispatcher.user);
-        let arguments = by(deadline, arriving.read(body)).await.unwrap_or_else(|| Err(too_late()));
+        let arguments = by(deadline, pin!(arriving.read(body))).await.unwrap_or_else(|| Err(too_late()));
         let arguments = arguments.map_err(|error| refuse(subject.clone(), error))?;
         let arguments = if arguments.is_empty() { Bytes::from_static(b"{}") } else { arguments };
 
@@ -83,8 +84,7 @@ impl Session {
         let bytes = arguments.len() + metadata_bytes;
         let header = RequestHeader { target, received, bytes, trace };
         let request = Request { header, context, payload: arguments.into(), stop: None };
-        let mut running = Running::start(self.clone(), dispatcher, serial, request);
-        drop(arriving);
+        let mut running = Running::start(self.clone(), &dispatcher, serial, request, arriving);
         let Handled { outcome, charged } = match by(deadline, &mut running).await {
             Some(handled) => handled,
             None => running.give_up(),
@@ -105,8 +105,13 @@ impl Session {
 }
 
 impl Running {
-    /// It must be polled before it is dropped, since the Scheduler may not know of the call until then.
-    fn start(session: Arc<Session>, dispatcher: Arc<Dispatcher>, serial: u64, mut request: Request) -> Self {
+    fn start(
+        session: Arc<Session>,
+        dispatcher: &Arc<Dispatcher>,
+        serial: u64,
+        mut request: Request,
+        arriving: Arriving<'_>,
+    ) -> Self {
         let (Acceptor { handler, scheduler, .. }, account) = (&*session.server, &session.account);
         let RequestHeader { target, bytes, trace, .. } = &request.header;
         let is_small_async = *bytes <= Socket::LARGEST_READ && !handler.any_method(target, |method| method.blocking);
@@ -117,12 +122,18 @@ impl Running {
             true => account.unscheduled(serial),
             false => dispatcher.submit(account, serial, &request),
         };
+        // Only now, or the room of a large body would go to others before its call is charged for it.
+        drop(arriving);
         let streams = has_stream.then(|| {
             trace.iter().for_each(|trace| trace.note_streams());
             StreamingCall { _lease: account.lease(serial), trace: trace.clone(), deadline: request.context.deadline() }
         });
+        let first_poll = dispatcher.poll_first(&mut Some((request, ticket)));
         let handling = Box::pin(async move {
-            let handled = dispatcher.handle(request, ticket).await;
+            let handled = match first_poll {
+                Break(handled) => handled,
+                Continue(handling) => handling.await,
+            };
             trace.inspect(|trace| trace.end(&handled.outcome));
             handled
         });
@@ -179,9 +190,9 @@ impl Drop for Running {
 }
 
 /// Gives `None` if `deadline` comes first. An HTTP client has no deadline of its own to end the call by.
-async fn by<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
+async fn by<T>(deadline: Option<Instant>, work: impl Future<Output = T> + Unpin) -> Option<T> {
     match deadline {
-        Some(deadline) => timeout_at(deadline, work).await.ok(),
+        Some(deadline) => Box::pin(timeout_at(deadline, work)).await.ok(),
         None => Some(work.await),
     }
 }
