@@ -12,7 +12,7 @@ use hrpc_core::{Error, ErrorKind, Result};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
-use super::replica::{InFlight, Replica};
+use super::replica::{Load, Replica};
 use super::{Origin, Pick};
 use crate::alarm::{earlier, is_due, sleep_until};
 use crate::client::connection::Connection;
@@ -42,12 +42,14 @@ struct State {
     slots: Vec<Slot>,
     /// The slot whose turn is next.
     turn: usize,
+    random: fastrand::Rng,
     /// The last look-up, and when it began.
     look_up: Option<(Instant, JoinHandle<()>)>,
 }
 
 struct Slot {
     replica: Arc<Replica>,
+    load: Load,
     connection: Option<(Owner, Arc<Connection>)>,
     /// How many turns in a row it has lost while idle.
     passed_over: u8,
@@ -63,7 +65,8 @@ enum Next {
 impl Balancer {
     pub(in crate::client) fn new(members: Members) -> Self {
         // Clients that make one call each must not all start with the same replica.
-        let state = State { version: None, slots: Vec::new(), turn: fastrand::usize(..1 << 16), look_up: None };
+        let mut random = fastrand::Rng::new();
+        let state = State { version: None, slots: Vec::new(), turn: random.usize(..1 << 16), random, look_up: None };
         Self { members, state: Mutex::new(state) }
     }
 
@@ -76,16 +79,14 @@ impl Balancer {
         let is_fit = |slot: &mut Slot| Ok(slot.is_candidate(tried, now) && slot.connect(dialer)? && slot.is_serving());
         let Some(first) = state.find(state.turn, None, is_fit)? else { return Ok(None) };
         state.turn = first + 1;
-        let second = match count {
-            1 => None,
-            _ => state.find(first + fastrand::usize(1..count), Some(first), is_fit)?,
-        };
-        let better = second.filter(|&second| state.slots[second].replica.is_better_than(&state.slots[first].replica));
+        let offset = (count > 1).then(|| state.random.usize(1..count));
+        let second = offset.map_or(Ok(None), |offset| state.find(first + offset, Some(first), is_fit))?;
+        let better = second.filter(|&second| state.slots[second].load.is_better_than(&state.slots[first].load));
         let slot = &mut state.slots[first];
-        slot.passed_over += u8::from(slot.replica.is_idle());
+        slot.passed_over += u8::from(slot.load.is_idle());
         let chosen = better.filter(|_| slot.passed_over < SAMPLE_EVERY).unwrap_or(first);
         state.slots[chosen].passed_over = 0;
-        Ok(state.slots[chosen].pick(now))
+        Ok(state.pick(chosen, now))
     }
 
     pub(super) async fn wait(&self, dialer: &Dialer<'_>, tried: &[Address], deadline: Option<Instant>) -> Result<Pick> {
@@ -138,7 +139,7 @@ impl Balancer {
                 return Ok(Next::Wait(Some(since + CONNECT_GRACE)));
             }
             state.turn = ready + 1;
-            return Ok(state.slots[ready].pick(now).map_or(Next::Wait(Some(now)), Next::Use));
+            return Ok(state.pick(ready, now).map_or(Next::Wait(Some(now)), Next::Use));
         }
         // No call fails on old news alone: at first even the replicas that are set aside are dialled.
         for slot in state.slots.iter_mut().filter(|slot| is_first_look || !slot.replica.is_aside(now)) {
@@ -175,6 +176,7 @@ impl Balancer {
         Ok(())
     }
 
+    #[cold]
     fn slots_for_members(&self, old: Vec<Slot>) -> Result<Vec<Slot>> {
         let mut old: HashMap<_, _> = old.into_iter().map(|slot| (Arc::as_ptr(&slot.replica.member), slot)).collect();
         let slots = self.members.current().into_iter().map(|member| {
@@ -182,15 +184,15 @@ impl Balancer {
                 let message = format_args!("cannot use the member \"{}\": {NESTED}", member.address);
                 return Err(Error::of(ErrorKind::Config, message));
             }
-            Ok(old.remove(&Arc::as_ptr(&member)).unwrap_or_else(|| Slot {
-                replica: Arc::new(Replica::new(member, self.members.clone())),
-                connection: None,
-                passed_over: 0,
+            Ok(old.remove(&Arc::as_ptr(&member)).unwrap_or_else(|| {
+                let replica = Arc::new(Replica::new(member, self.members.clone()));
+                Slot { load: Load::new(replica.clone()), replica, connection: None, passed_over: 0 }
             }))
         });
         slots.collect()
     }
 
+    #[cold]
     fn look_up(&self, name: String, port: u16, dialer: &Dialer<'_>) -> JoinHandle<()> {
         let (members, settings) = (self.members.clone(), dialer.pool().settings.clone());
         dialer.runtime.spawn(async move {
@@ -211,6 +213,13 @@ impl Balancer {
 }
 
 impl State {
+    #[inline]
+    fn pick(&mut self, index: usize, now: Instant) -> Option<Pick> {
+        let Slot { connection, load, .. } = &self.slots[index];
+        let (_, connection) = connection.as_ref()?;
+        Some(Pick { connection: connection.clone(), origin: Origin::Replica(load.start(now, self.random.u64(..))) })
+    }
+
     /// The first slot from `start` on, going round, that `is_wanted`.
     #[inline(always)]
     fn find(
@@ -250,15 +259,15 @@ impl Slot {
     /// Starts a connection if there is none, and says whether it is ready.
     #[inline]
     fn connect(&mut self, dialer: &Dialer<'_>) -> Result<bool> {
-        if self.open(dialer).is_none() {
-            self.connection = Some((dialer.owner, dialer.connect_replica(&self.replica)?));
+        match self.open(dialer) {
+            Some(open) => Ok(dialer.is_ready(open)),
+            None => self.dial(dialer),
         }
-        Ok(self.open(dialer).is_some_and(|open| dialer.is_ready(open)))
     }
 
-    #[inline]
-    fn pick(&self, now: Instant) -> Option<Pick> {
-        let (_, connection) = self.connection.as_ref()?;
-        Some(Pick { connection: connection.clone(), origin: Origin::Replica(InFlight::start(&self.replica, now)) })
+    #[cold]
+    fn dial(&mut self, dialer: &Dialer<'_>) -> Result<bool> {
+        self.connection = Some((dialer.owner, dialer.connect_replica(&self.replica)?));
+        Ok(self.open(dialer).is_some_and(|open| dialer.is_ready(open)))
     }
 }

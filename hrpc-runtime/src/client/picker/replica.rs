@@ -22,11 +22,12 @@ const SLOW_FACTOR: u64 = 8;
 /// Latencies below this, in microseconds, say more about the client's scheduler than about the server.
 const LEAST_LATENCY: u64 = 100;
 const UNMEASURED: u64 = 0;
+/// With this many attempts in flight, only one in as many is timed, which saves the others a look at the clock.
+const BUSY: u64 = 8;
 
 pub(in crate::client) struct Replica {
     pub member: Arc<Member>,
     members: Members,
-    in_flight: AtomicU64,
     /// In microseconds.
     latency: AtomicU64,
     /// How many failures there have been since the last answer. While it is zero, `last_failure` needs no look.
@@ -41,16 +42,20 @@ pub(super) struct Failure {
     pub aside_until: Instant,
 }
 
+/// The attempts that a replica has in flight. Each holds a clone, so counting them costs nothing more.
+pub(super) struct Load(Arc<Arc<Replica>>);
+
 /// Counts one attempt towards its replica's load.
 pub(super) struct InFlight {
-    replica: Arc<Replica>,
-    started: Instant,
+    replica: Arc<Arc<Replica>>,
+    /// `None` if it is not timed.
+    started: Option<Instant>,
 }
 
 impl Replica {
     pub(super) fn new(member: Arc<Member>, members: Members) -> Self {
-        let (in_flight, latency, failures, last_failure) = Default::default();
-        Self { member, members, in_flight, latency, failures, last_failure }
+        let (latency, failures, last_failure) = Default::default();
+        Self { member, members, latency, failures, last_failure }
     }
 
     /// Keeps calls and dials from it for a time that grows with each failure in a row.
@@ -79,23 +84,6 @@ impl Replica {
         self.failures.load(Relaxed) > 0 && self.failure().is_some_and(|failure| now < failure.aside_until)
     }
 
-    #[inline]
-    pub(super) fn is_idle(&self) -> bool {
-        self.in_flight.load(Relaxed) == 0
-    }
-
-    /// Whether a call can expect its answer sooner from this replica than from `other`.
-    #[inline]
-    pub(super) fn is_better_than(&self, other: &Self) -> bool {
-        let (mine, theirs) = (self.latency.load(Relaxed), other.latency.load(Relaxed));
-        let (faster, slower) = (mine.min(theirs), mine.max(theirs));
-        let differ = faster != UNMEASURED && slower / SLOW_FACTOR >= faster;
-        let cost = |replica: &Self, latency: u64| {
-            (replica.in_flight.load(Relaxed) + 1).saturating_mul(if differ { latency } else { 1 })
-        };
-        cost(self, mine) < cost(other, theirs)
-    }
-
     /// The estimate falls at once but rises at most twofold, so one long call does not make a replica slow.
     #[inline]
     fn measure(&self, took: Duration) {
@@ -108,25 +96,53 @@ impl Replica {
     }
 }
 
-impl InFlight {
-    #[inline]
-    pub(super) fn start(replica: &Arc<Replica>, now: Instant) -> Self {
-        replica.in_flight.fetch_add(1, Relaxed);
-        Self { replica: replica.clone(), started: now }
+impl Load {
+    pub(super) fn new(replica: Arc<Replica>) -> Self {
+        Self(Arc::new(replica))
     }
 
+    #[inline]
+    pub(super) fn is_idle(&self) -> bool {
+        self.in_flight() == 0
+    }
+
+    /// Whether a call can expect its answer sooner from this replica than from `other`.
+    #[inline]
+    pub(super) fn is_better_than(&self, other: &Self) -> bool {
+        let (mine, theirs) = (self.0.latency.load(Relaxed), other.0.latency.load(Relaxed));
+        let (faster, slower) = (mine.min(theirs), mine.max(theirs));
+        let differ = faster != UNMEASURED && slower / SLOW_FACTOR >= faster;
+        let cost = |load: &Self, latency: u64| (load.in_flight() + 1).saturating_mul(if differ { latency } else { 1 });
+        cost(self, mine) < cost(other, theirs)
+    }
+
+    /// `chance` is a random number.
+    #[inline]
+    pub(super) fn start(&self, now: Instant, chance: u64) -> InFlight {
+        let is_timed = self.in_flight() < BUSY || chance.is_multiple_of(BUSY);
+        InFlight { replica: self.0.clone(), started: is_timed.then_some(now) }
+    }
+
+    #[inline]
+    fn in_flight(&self) -> u64 {
+        Arc::strong_count(&self.0) as u64 - 1
+    }
+}
+
+impl InFlight {
     pub(super) fn another(&self) -> Self {
-        Self::start(&self.replica, self.started)
+        Self { replica: self.replica.clone(), started: None }
     }
 
     #[inline]
     pub(super) fn report(self, failure: Option<&Error>) {
         let replica = &self.replica;
+        let measure = || self.started.into_iter().for_each(|started| replica.measure(started.elapsed()));
         match failure.map(|error| (error.kind(), error)) {
             Some((ErrorKind::Standby, error)) => replica.set_aside(error),
-            Some((ErrorKind::Timeout, _)) => replica.measure(self.started.elapsed()),
+            Some((ErrorKind::Timeout, _)) => measure(),
             None | Some((ErrorKind::Remote, _)) => {
-                replica.measure(self.started.elapsed());
+                measure();
                 if replica.failures.load(Relaxed) > 0 {
                     replica.failures.store(0, Relaxed);
                 }
@@ -134,13 +150,6 @@ impl InFlight {
             // A connection reports its own failure, and a quick refusal says nothing of speed.
             Some(_) => {}
         }
-    }
-}
-
-impl Drop for InFlight {
-    #[inline]
-    fn drop(&mut self) {
-        self.replica.in_flight.fetch_sub(1, Relaxed);
     }
 }
 
