@@ -43,11 +43,13 @@ pub(super) struct Failure {
 }
 
 /// The attempts that a replica has in flight. Each holds a clone, so counting them costs nothing more.
+#[derive(Clone)]
+#[expect(clippy::redundant_allocation, reason = "the outer count is the load")]
 pub(super) struct Load(Arc<Arc<Replica>>);
 
 /// Counts one attempt towards its replica's load.
 pub(super) struct InFlight {
-    replica: Arc<Arc<Replica>>,
+    load: Load,
     /// `None` if it is not timed.
     started: Option<Instant>,
 }
@@ -120,7 +122,7 @@ impl Load {
     #[inline]
     pub(super) fn start(&self, now: Instant, chance: u64) -> InFlight {
         let is_timed = self.in_flight() < BUSY || chance.is_multiple_of(BUSY);
-        InFlight { replica: self.0.clone(), started: is_timed.then_some(now) }
+        InFlight { load: self.clone(), started: is_timed.then_some(now) }
     }
 
     #[inline]
@@ -131,12 +133,12 @@ impl Load {
 
 impl InFlight {
     pub(super) fn another(&self) -> Self {
-        Self { replica: self.replica.clone(), started: None }
+        Self { load: self.load.clone(), started: None }
     }
 
     #[inline]
     pub(super) fn report(self, failure: Option<&Error>) {
-        let replica = &self.replica;
+        let replica = &self.load.0;
         let measure = || self.started.into_iter().for_each(|started| replica.measure(started.elapsed()));
         match failure.map(|error| (error.kind(), error)) {
             Some((ErrorKind::Standby, error)) => replica.set_aside(error),
