@@ -38,7 +38,7 @@ struct Options {
     /// Seconds to measure in each trial
     #[arg(long, short, default_value = "0.6", value_parser = seconds)]
     time: Duration,
-    /// Trials of each contestant [default: 5 in the rows with peers, 3 in the others]
+    /// Trials of each contestant [default: 9 in most rows with peers, fewer in the others]
     #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: Option<u16>,
     /// Run each trial once, for a moment, to see that it works. Leaves out the rows that are slow even then, unless they are named

@@ -129,7 +129,7 @@ pub fn rows() -> Vec<Row> {
 
 fn race(name: &'static str, title: &'static str, load: Load, targets: Vec<Target>) -> Row {
     let heats = BOTH.map(|placement| placement.heat(field(load, placement), targets.clone()));
-    Row { rounds: 5, charted: true, ..Row::new(name, title, Rate, heats) }
+    Row { rounds: 9, charted: true, ..Row::new(name, title, Rate, heats) }
 }
 
 fn ahead_by(factor: f64) -> Vec<Target> {
@@ -146,7 +146,7 @@ fn latency() -> Row {
     let one_core = Placement { client: CORE_EACH.server, ..CORE_EACH };
     let targets = ENGINES.map(|engine| Target::ratio(label(engine), P50, AtMost(1.0), &PEERS));
     let heat = Heat { name: "one core", ..one_core.heat(field(saturating(Call::Add, 1, 1), one_core), targets) };
-    Row { rounds: 5, charted: true, ..Row::new("latency", "add, one in flight", P50, [heat]) }
+    Row { rounds: 9, charted: true, ..Row::new("latency", "add, one in flight", P50, [heat]) }
 }
 
 fn against_java() -> Row {
@@ -229,7 +229,7 @@ fn balancing() -> Row {
         placement.heat(["msgpack", BALANCED].map(|contestant| placement.entry(contestant, load)), [target.clone()])
     });
     let row = Row::new("balancing", "add on three connections: three proxies, or one that balances", CpuPerCall, heats);
-    Row { columns: &[CpuPerCall, ClientCpu, Rate, P50, P99], rounds: 5, ..row }
+    Row { columns: &[CpuPerCall, ClientCpu, Rate, P50, P99], rounds: 9, ..row }
 }
 
 fn http() -> Row {
@@ -238,7 +238,7 @@ fn http() -> Row {
         let entry = |contestant| placement.entry(contestant, saturating(Call::Add, 64, 1)).named(contestant);
         placement.heat(OVER_HTTP.map(entry), [Target::ratio(ours, Rate, AtLeast(0.8), &[axum])])
     });
-    Row { rounds: 5, ..Row::new("http", "add over HTTP/1.1, 64 connections with one call each", Rate, heats) }
+    Row { rounds: 9, ..Row::new("http", "add over HTTP/1.1, 64 connections with one call each", Rate, heats) }
 }
 
 fn idle() -> Row {
@@ -265,13 +265,21 @@ fn streamed_structs() -> Row {
         let entry = |contestant| placement.streams(contestant, Flow::Timed(Items::Records), None);
         placement.heat(ENGINES.into_iter().chain(["tonic"]).map(entry), targets.clone())
     });
-    Row { columns: STREAM_COLUMNS, ..Row::new("stream-structs", "One stream of small structs", ItemRate, heats) }
+    Row {
+        columns: STREAM_COLUMNS,
+        rounds: 9,
+        ..Row::new("stream-structs", "One stream of small structs", ItemRate, heats)
+    }
 }
 
 fn streamed_chunks() -> Row {
     let target = |ours: &str, tonic: &str| vec![Target::ratio(ours, Throughput, AtLeast(1.5), &[tonic])];
     let heats = BOTH.map(|placement| both_ways(placement, Flow::Timed, None, target));
-    Row { columns: STREAM_COLUMNS, ..Row::new("stream-chunks", "One stream of 64 KiB chunks", Throughput, heats) }
+    Row {
+        columns: STREAM_COLUMNS,
+        rounds: 5,
+        ..Row::new("stream-chunks", "One stream of 64 KiB chunks", Throughput, heats)
+    }
 }
 
 fn distant_stream() -> Row {
