@@ -106,12 +106,7 @@ pub fn rows() -> Vec<Row> {
         balancing(),
         http(),
         idle(),
-        growth(
-            "in-flight",
-            "Cost of a call with many in flight",
-            CpuPerCall,
-            [("1,000", saturating(Call::Add, 1, 1_000)), ("10,000", saturating(Call::Add, 1, 10_000))],
-        ),
+        in_flight(),
         growth(
             "bytes",
             "Cost of a byte in a large echo",
@@ -179,7 +174,7 @@ fn fairness(name: &'static str, title: &'static str, how: Slow) -> Row {
     let target = Target::absolute(label("msgpack"), P99, AtMost(2000.0));
     let heats =
         BOTH.map(|placement| placement.heat([placement.entry("msgpack", Load::HalfLoad(how))], [target.clone()]));
-    Row::new(name, title, P99, heats)
+    Row { rounds: 5, ..Row::new(name, title, P99, heats) }
 }
 
 fn goodput() -> Row {
@@ -246,6 +241,11 @@ fn idle() -> Row {
     let targets = DIALECTS.map(|dialect| Target::absolute(label(dialect), MemoryPerConnection, AtMost(16.0)));
     let row = Row::new("idle", "10,000 idle connections", MemoryPerConnection, [UNPINNED.heat(entries, targets)]);
     Row { columns: &[MemoryPerConnection, ServerMemory], rounds: 1, ..row }
+}
+
+fn in_flight() -> Row {
+    let sizes = [("1,000", saturating(Call::Add, 1, 1_000)), ("10,000", saturating(Call::Add, 1, 10_000))];
+    Row { rounds: 7, ..growth("in-flight", "Cost of a call with many in flight", CpuPerCall, sizes) }
 }
 
 fn growth(name: &'static str, title: &'static str, cost: Metric, sizes: [(&str, Load); 2]) -> Row {

@@ -20,6 +20,8 @@ use crate::lock;
 /// After this long in handlers, replies are sent and other tasks get their turn. It is short, so that a client works on
 /// the first replies to a batch while we make the rest.
 const TURN: Duration = Duration::from_micros(32);
+/// A quarter of a batch is early enough for that, so a turn goes on for this long in a large one, which saves writes.
+const LONGEST_TURN: Duration = Duration::from_micros(96);
 
 struct Driver(Mutex<State>);
 
@@ -52,7 +54,7 @@ impl Driver {
         let mut turn = state.connection().begin_turn(true);
         // Each call is timed from the end of the last.
         let (mut last_ended, mut time_inline) = (None, Duration::ZERO);
-        let mut dispatcher = None;
+        let (mut dispatcher, mut batch) = (None, 0);
         while let Some((call, stop)) = state.connection().next_inline_call(cx, &mut turn) {
             let current = &state.connection().dispatcher;
             dispatcher.take_if(|known| !Arc::ptr_eq(known, current));
@@ -91,7 +93,9 @@ impl Driver {
                 let ended = state.ended.take();
                 return (state, ended.map_or(Poll::Pending, Poll::Ready));
             }
-            if time_inline >= TURN {
+            let unread = state.connection().socket.wire.buffered();
+            batch = unread.max(batch);
+            if time_inline >= if unread * 4 > batch * 3 { LONGEST_TURN } else { TURN } {
                 turn.has_more = true;
                 break;
             }
