@@ -258,9 +258,11 @@ async fn large_arguments_are_decoded_apart_from_the_connection_even_on_a_runtime
 #[apply(every_dialect_on_threads)]
 async fn plain_fn_replies_are_not_made_for_peers_that_do_not_read_and_all_reach_one_that_does(mut rig: Rig) {
     let server = rig.start(server(&rig).output_budget(4 * MIB).handler_threads(8)).await;
-    let (stalled, mut calls) = (rig.connect(no_retries()).await, Vec::new());
+    let stalled = rig.lab(no_retries());
+    // Callers without a runtime have a connection of their own, which must be open to be stalled.
+    on_thread(&stalled, |lab| lab.produce(0, 1)).await.unwrap().unwrap();
     rig.network.stall(Side::Server);
-    calls.extend((0..64).map(|_| on_thread(&stalled, |lab| lab.produce(1, 1 << 20))));
+    let calls: Vec<_> = (0..64).map(|_| on_thread(&stalled, |lab| lab.produce(1, 1 << 20))).collect();
     let is_held = |stats: hrpc::stats::ServerStats| {
         let waits = stats.connections.iter().any(|peer| peer.queue_waits_for == Some(hrpc::stats::Bound::Output));
         waits && stats.running().count() == 0
@@ -270,7 +272,7 @@ async fn plain_fn_replies_are_not_made_for_peers_that_do_not_read_and_all_reach_
     let replies = all((0..100).map(|_| on_thread(&prompt, |lab| lab.produce(2, 1 << 20)))).await;
     assert!(replies.into_iter().all(|reply| reply.unwrap().0.len() == MIB));
     // The system's buffers have taken some.
-    assert!(rig.journal.runs(1) < 48, "{}", rig.journal.runs(1));
+    assert!(rig.journal.runs(1) < 32, "{}", rig.journal.runs(1));
     rig.network.heal();
     assert!(all(calls).await.iter().all(Result::is_ok));
 }
