@@ -264,8 +264,9 @@ async fn plain_fn_replies_are_not_made_for_peers_that_do_not_read_and_all_reach_
     rig.network.stall(Side::Server);
     let calls: Vec<_> = (0..64).map(|_| on_thread(&stalled, |lab| lab.produce(1, 1 << 20))).collect();
     let is_held = |stats: hrpc::stats::ServerStats| {
-        let waits = stats.connections.iter().any(|peer| peer.queue_waits_for == Some(hrpc::stats::Bound::Output));
-        waits && stats.running().count() == 0
+        // Calls that came late are not in the queue, but unread.
+        let mut waits = stats.connections.iter().flat_map(|peer| [peer.queue_waits_for, peer.reads_wait_for]);
+        waits.any(|bound| bound == Some(hrpc::stats::Bound::Output)) && stats.running().count() == 0
     };
     until(|| is_held(server.stats())).await;
     let prompt = rig.bystander();
