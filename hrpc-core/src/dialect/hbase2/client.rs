@@ -52,7 +52,7 @@ impl Client {
             }
             // Calls may be running. Were they told "busy" or "standby", they would be sent again.
             (NO_CALL, Some(exception)) => {
-                let message = format_args!("the server closed the connection: {}", exception.to_error());
+                let message = format!("the server closed the connection: {}", exception.to_error());
                 return Err(Error::of(ErrorKind::Disconnected, message));
             }
             (PROBE, _) => return Ok(Some(ClientEvent::Handled)),
