@@ -129,6 +129,11 @@ impl<'a> Place<'a> {
     }
 
     #[inline]
+    fn source<D, Slot>(self, format: D) -> Source<'a, D, Slot> {
+        Source { format, at: self, slot: PhantomData }
+    }
+
+    #[inline]
     fn to_format<T, E: de::Error>(self, result: Checked<T>) -> Result<T, E> {
         result.map_err(|fault| self.decoding.relay.hold(fault, E::custom))
     }
@@ -149,22 +154,22 @@ impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Seed<'_, S> {
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, format: D) -> Result<S::Value, D::Error> {
-        self.at.to_format(self.seed.deserialize(Source { format, at: self.at, room: size_of::<S::Value>() }))
+        self.at.to_format(self.seed.deserialize(self.at.source::<D, S::Value>(format)))
     }
 }
 
 /// The format as a value sees it.
-struct Source<'a, D> {
+struct Source<'a, D, Slot> {
     format: D,
     at: Place<'a>,
-    /// The size of the slot that the value goes to. One that is larger must be going into a `Box`.
-    room: usize,
+    /// What the value goes to. A value that is larger must be going into a `Box`.
+    slot: PhantomData<Slot>,
 }
 
-impl<'a, 'de, D> Source<'a, D> {
+impl<'a, 'de, D, Slot> Source<'a, D, Slot> {
     #[inline]
     fn visit<V: Visitor<'de>, const CHARGES: bool>(&self, visitor: V) -> Checked<Visit<'a, V, CHARGES>> {
-        if size_of::<V::Value>() > self.room {
+        if size_of::<V::Value>() > size_of::<Slot>() {
             self.at.charge(size_of::<V::Value>())?;
         }
         Ok(Visit { visitor, at: self.at })
@@ -186,7 +191,7 @@ macro_rules! requests {
     )*};
 }
 
-impl<'de, D: Deserializer<'de>> Deserializer<'de> for Source<'_, D> {
+impl<'de, D: Deserializer<'de>, Slot> Deserializer<'de> for Source<'_, D, Slot> {
     type Error = Fault;
 
     requests! { CHARGED:
@@ -305,7 +310,7 @@ macro_rules! wrappers {
         #[inline]
         fn $name<D: Deserializer<'de>>(self, format: D) -> Result<V::Value, D::Error> {
             let at = self.at.to_format(self.at.wrapped())?;
-            at.to_format(self.visitor.$name(Source { format, at, room: size_of::<V::Value>() }))
+            at.to_format(self.visitor.$name(at.source::<D, V::Value>(format)))
         }
     )*};
 }
