@@ -14,7 +14,17 @@ pub struct Spread {
 
 impl Spread {
     pub fn of(entry: &Entry, metric: Metric) -> Option<Self> {
-        let mut values: Vec<_> = entry.samples.iter().filter_map(|sample| sample.get(&metric).copied()).collect();
+        Self::over(entry.samples.iter().filter_map(|sample| sample.get(&metric).copied()))
+    }
+
+    /// The ratio of `entry` to `other` in each round. The machine's speed drifts, but little within a round.
+    pub fn of_ratio(entry: &Entry, other: &Entry, metric: Metric) -> Option<Self> {
+        let rounds = entry.samples.iter().zip(&other.samples);
+        Self::over(rounds.filter_map(|(ours, theirs)| Some(ours.get(&metric)? / theirs.get(&metric)?)))
+    }
+
+    fn over(values: impl Iterator<Item = f64>) -> Option<Self> {
+        let mut values: Vec<_> = values.collect();
         values.sort_by(f64::total_cmp);
         let (&least, &most) = (values.first()?, values.last()?);
         Some(Self { least, median: values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]), most })
@@ -60,14 +70,13 @@ impl Target {
 
     /// `None` unless every entry that it names has run.
     pub fn judge(&self, heat: &Heat) -> Option<Verdict> {
-        let median = |name: &str| {
-            let entry = heat.entries.iter().find(|entry| entry.name == name)?;
-            Some(Spread::of(entry, self.metric)?.median)
-        };
-        let mut rivals = self.rivals.iter().map(|name| Some((median(name)?, name))).collect::<Option<Vec<_>>>()?;
+        let find = |name: &str| heat.entries.iter().find(|entry| entry.name == name);
+        let entry = find(&self.entry)?;
+        let ratio = |name| Some((Spread::of_ratio(entry, find(name)?, self.metric)?.median, name));
+        let mut rivals = self.rivals.iter().map(|name| ratio(name.as_str())).collect::<Option<Vec<_>>>()?;
         rivals.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let best = if self.metric.more_is_better() { rivals.last() } else { rivals.first() };
-        let value = median(&self.entry)? / best.map_or(1.0, |best| best.0);
+        let best = if self.metric.more_is_better() { rivals.first() } else { rivals.last() };
+        let value = best.map_or(Spread::of(entry, self.metric)?.median, |best| best.0);
         let (side, bound, met) = match self.bound {
             Bound::AtLeast(bound) => ("at least", bound, value >= bound),
             Bound::AtMost(bound) => ("at most", bound, value <= bound),
@@ -126,6 +135,13 @@ mod tests {
         assert_eq!(verdict(&heat("pipelined", &samples)), Some(("2.00× tonic".into(), false)));
         assert_eq!(verdict(&heat("connections", &samples)), Some(("2.00× tonic".into(), true)));
         assert_eq!(verdict(&heat("latency", &samples)), Some(("8.00× volo".into(), false)));
+    }
+
+    #[test]
+    fn a_ratio_is_taken_within_each_round() {
+        // The machine halves its speed between two trials of the second round.
+        let heat = heat("http", &[("hrpc-http", &[8.0, 8.0, 4.0]), ("axum", &[8.0, 4.0, 4.0])]);
+        assert_eq!(verdict(&heat), Some(("1.00×".into(), true)));
     }
 
     #[test]

@@ -55,10 +55,12 @@ fn beside_release(text: &mut String, rows: &[Row]) -> Result<()> {
     for (row, heat) in rows.iter().flat_map(|row| row.heats.iter().map(move |heat| (row, heat))) {
         for entry in &heat.entries {
             let released = heat.entries.iter().find(|other| other.release_of.as_ref() == Some(&entry.name));
+            let Some(released) = released else { continue };
             let spread = |entry| Spread::of(entry, row.headline);
-            let Some((now, then)) = spread(entry).zip(released.and_then(spread)) else { continue };
+            let ratio = Spread::of_ratio(entry, released, row.headline);
+            let (Some(now), Some(then), Some(ratio)) = (spread(entry), spread(released), ratio) else { continue };
             let worse = if now.is_worse_than(then, row.headline) { "**yes**" } else { "no" };
-            let (figure, ratio) = (row.headline.heading(), now.median / then.median);
+            let (figure, ratio) = (row.headline.heading(), ratio.median);
             writeln!(lines, "| `{}`, {} | {} | {figure} | {ratio:.2}× | {worse} |", row.name, heat.name, entry.name)?;
         }
     }
