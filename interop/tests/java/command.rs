@@ -174,7 +174,8 @@ fn a_kerberized_3_5_0_name_node_is_called_by_its_jars() {
     let mut hdfs = hdfs.set("dfs.namenode.http-address", &web).start();
     fails(hrpc(&["probe", &web]).run(), 3, "the server speaks HTTP");
     let address = hdfs.address(0).to_string();
-    let shown = MANUAL.split_once("```json\n").unwrap().1.split_once("```").unwrap().0;
+    let (_, section) = MANUAL.split_once("## Hadoop and HBase").unwrap();
+    let shown = section.split_once("```json\n").unwrap().1.split_once("```").unwrap().0;
     assert_eq!(hrpc(&["probe", "--json", &address]).run().success().trim(), shown.replace([' ', '\n'], ""));
 
     let run = |method, words: &[&str]| {

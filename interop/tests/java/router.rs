@@ -55,7 +55,7 @@ fn the_shell_passes_over_a_router_that_has_no_name_node(hdfs: &Hdfs, working: &s
     ];
     let options = settings.map(|setting| format!("-D{setting}"));
     hdfs.shell().args(options).args(["-test", "-d", "hdfs://routers/a/e"]).run().success();
-    router.wait_for("StandbyException");
+    router.wait_for("getFileInfo: cannot connect to");
 }
 
 pub(crate) fn router_to(name_node: SocketAddr) -> (Process, String) {
