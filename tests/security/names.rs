@@ -37,6 +37,17 @@ fn regular_expressions_are_javas() {
 }
 
 #[test]
+fn syntax_that_java_refuses_is_refused() {
+    let recursive = [r"|a\g0\g0\g0", r"(a)\g<1>", "(?<n>a)(?P>n)", r"(a)\k<1+0>"];
+    let others = [r"(?<=\Ka)", "(a)?(?(1)b|c)", "(a)(?(1))", "(?(DEFINE)(a))", "a(*FAIL)", "(?~a)"];
+    for pattern in recursive.into_iter().chain(others) {
+        assert_fails(short(&format!("RULE:[1:$1]s/{pattern}/x/g"), "aa@AD"), "Java's regular expressions have no");
+    }
+    assert_fails(short(r"RULE:[1:$1](|a\g0\g0\g0)", "aa@AD"), "have no recursion");
+    assert_eq!(short(r"RULE:[1:$1]s/\Q\g0\E|(?>a)/x/", "aa@AD").unwrap(), "xa");
+}
+
+#[test]
 fn a_bad_rule_is_quoted() {
     assert_fails(short("DEFAULT\nrule:[1:$1]\nDEFAULT", "x"), "at `rule:[1:$1]`: expected DEFAULT or RULE");
     assert_fails(short("RULE:[1:$2]", "x"), "there is no part $2");

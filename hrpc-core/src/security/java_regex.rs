@@ -1,6 +1,6 @@
 //! Java's regular expressions, by translation of what the `fancy-regex` crate spells or reads otherwise.
 
-use fancy_regex::{Captures, Regex};
+use fancy_regex::{Captures, Expr, Regex};
 
 /// The names that Java takes in `\p{…}` for classes of ASCII.
 const POSIX_CLASSES: [&str; 13] = [
@@ -13,12 +13,20 @@ pub(super) struct JavaRegex(Regex);
 
 impl JavaRegex {
     pub(super) fn new(pattern: &str) -> Result<Self, String> {
-        Regex::new(&translate(pattern)).map(Self).map_err(|error| error.to_string())
+        Self::compile(&translate(pattern))
     }
 
     /// One that must match all of a text, as in `Matcher.matches`.
     pub(super) fn whole(pattern: &str) -> Result<Self, String> {
-        Regex::new(&format!("^(?:{})$", translate(pattern))).map(Self).map_err(|error| error.to_string())
+        Self::compile(&format!("^(?:{})$", translate(pattern)))
+    }
+
+    fn compile(translated: &str) -> Result<Self, String> {
+        let tree = Expr::parse_tree(translated).map_err(|error| error.to_string())?;
+        if tree.expr.has_descendant_or_self(is_unknown_to_java) {
+            return Err(r"Java's regular expressions have no recursion, conditions, verbs, `(?~…)` or `\K`".into());
+        }
+        Regex::new(translated).map(Self).map_err(|error| error.to_string())
     }
 
     pub(super) fn is_match(&self, text: &str) -> Result<bool, String> {
@@ -71,6 +79,22 @@ impl JavaRegex {
         let numbers = lengths.map_while(|length| Some((text[..length].parse().ok()?, &text[length..])));
         numbers.take_while(|(index, _)| *index < self.0.captures_len()).last()
     }
+}
+
+/// What the crate takes from Perl and Ruby, and Java refuses. Some of it does harm: a few recursive calls take
+/// gigabytes to compile, and `\K` can start a match before the end of the last one.
+fn is_unknown_to_java(expr: &Expr) -> bool {
+    matches!(
+        expr,
+        Expr::SubroutineCall(_)
+            | Expr::BackrefWithRelativeRecursionLevel { .. }
+            | Expr::DefineGroup { .. }
+            | Expr::Conditional { .. }
+            | Expr::BackrefExistsCondition { .. }
+            | Expr::BacktrackingControlVerb(_)
+            | Expr::Absent(_)
+            | Expr::KeepOut
+    )
 }
 
 fn translate(pattern: &str) -> String {
